@@ -1,15 +1,17 @@
-# The K26. Its block RAM allows no more channels, and further lanes gain little.
+# The K26. Its block RAM holds 32 x 32 weights only at 8 bits, so there is no Winograd.
+# The three memories that are 4096 deep, or more, are UltraRAM.
 board: kv260
 array:
-  channels: 16
-  lanes: 5
+  channels: 32
+  lanes: 4
+  read_ports: 2
 buffers:
-  scratchpad_words: 10240
+  scratchpad_words: 12288
   weight_steps: 512
-  patch_steps: 512
-  bias_words: 512
+  patch_steps: 4096
+  bias_words: 4096
   pool_words: 512
-winograd: [2, 4]
+winograd: []
 ports:
   data_bits: 128
   burst_beats: 16

@@ -7,7 +7,7 @@ buffers:
   scratchpad_words: 13312
   weight_steps: 512
   patch_steps: 512
-  bias_words: 512
+  bias_words: 1024
   pool_words: 512
 winograd: [2, 4]
 ports:
@@ -15,5 +15,5 @@ ports:
   burst_beats: 16
   outstanding_bursts: 8
 clocks:
-  core_mhz: 165
+  core_mhz: 166.25
   array_ratio: 2

@@ -40,6 +40,10 @@ def sums(config: Config) -> data.ArrayLayout:
     return vector(config, SUM_BITS)
 
 
+def each_port(config: Config, shape: ShapeLike) -> data.ArrayLayout:
+    return data.ArrayLayout(shape, config.array.read_ports)
+
+
 def write(shape: ShapeLike, address: ShapeLike, *, banks: int = 1) -> data.StructLayout:
     """A write to one of `banks` equal memories."""
     return data.StructLayout({"data": shape, "address": address, "bank": range(banks)})
@@ -69,9 +73,10 @@ def weight_write(config: Config) -> data.StructLayout:
 
 
 def patch_write(config: Config) -> data.StructLayout:
-    """One step of one lane's transformed inputs."""
+    """One step of transformed inputs, for as many lanes as are gathered at once."""
     step = vector(config, transformed_bits(config.winograd, "input", 8))
-    return write(step, descriptors.BUFFER_BITS, banks=config.array.lanes)
+    turns = config.array.lanes // config.array.read_ports
+    return write(each_port(config, step), descriptors.BUFFER_BITS, banks=turns)
 
 
 def per_algorithm(algorithm: Value, constant: Callable[[Algorithm], int]) -> Value:

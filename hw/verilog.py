@@ -1,5 +1,7 @@
 """Writes components as Verilog with plain port names."""
 
+import re
+
 from amaranth import ClockDomain, Const, Module, Value
 from amaranth.back import verilog
 from amaranth.lib import wiring
@@ -10,6 +12,11 @@ from hw.pe.array import ARRAY_DOMAIN
 from hw.spec.config import Config
 
 TOP_MODULE = "firelane"
+_ZERO = r"\d+'[bdh][0x]+"
+_ZERO_REGISTER = re.compile(rf"^( *reg [^=;]+)= {_ZERO};", re.MULTILINE)
+_ZERO_MEMORY = re.compile(
+    rf"^ *initial begin\n(?: *\S+ ?\[\d+\] = {_ZERO};\n)+ *end\n", re.MULTILINE
+)
 
 
 def core_verilog(config: Config) -> str:
@@ -18,6 +25,15 @@ def core_verilog(config: Config) -> str:
 
 def component_verilog(component: wiring.Component, name: str, *, array_clock: bool = False) -> str:
     return verilog.convert(_Flattened(component, array_clock), name=name, emit_src=False)
+
+
+def without_zeroed_memories(verilog: str) -> str:
+    """Tools spend minutes on reading a zero for each address, and no result depends on them."""
+    return _ZERO_MEMORY.sub("", verilog)
+
+
+def without_zeroed_registers(verilog: str) -> str:
+    return _ZERO_REGISTER.sub(r"\1;", verilog)
 
 
 class _Flattened(wiring.Component):

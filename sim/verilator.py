@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hw.spec.errors import UserError
+from hw.verilog import without_zeroed_memories, without_zeroed_registers
 from sim.cache import cached
 from sim.toolchain import find_verilator
 
@@ -20,11 +21,6 @@ _OPTIONS = (
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--no-timing", "--no-assert"),
     *("-O3", "--x-assign", "fast", "--x-initial", "unique"),
 )
-_ZERO = r"\d+'[bdh][0x]+"
-_ZERO_REGISTER = re.compile(rf"^( *reg [^=;]+)= {_ZERO};", re.MULTILINE)
-_ZERO_MEMORY = re.compile(
-    rf"^ *initial begin\n(?: *\S+ ?\[\d+\] = {_ZERO};\n)+ *end\n", re.MULTILINE
-)
 
 
 class SimulationError(Exception):
@@ -33,7 +29,7 @@ class SimulationError(Exception):
 
 def without_zero_initializers(verilog: str) -> str:
     """Leaves state that would power up as zero to Verilator, which can zero or randomise it."""
-    return _ZERO_MEMORY.sub("", _ZERO_REGISTER.sub(r"\1;", verilog))
+    return without_zeroed_memories(without_zeroed_registers(verilog))
 
 
 def compile_model(

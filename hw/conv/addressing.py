@@ -2,6 +2,7 @@
 
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data
+from amaranth.utils import exact_log2
 
 from hw.lib.loops import Loop
 from hw.lib.pipeline import pair_up, register
@@ -29,11 +30,12 @@ def add_up(m: Module, *terms: Value) -> Signal:
 
 
 def item_loops(
-    m: Module, config: Config, job: data.View, step: Value, *, final_block: Value
+    m: Module, config: Config, job: data.View, step: Value, *, final_block: Value, by: int = 1
 ) -> tuple[Loop, Loop, Loop]:
-    """Loops over the lanes of a group, then output blocks, then groups."""
+    """Loops over the lanes of a group, `by` at a time; then output blocks; then groups."""
     in_last_group = Signal()
-    lane = Loop(m, Mux(in_last_group, job.last_lanes, config.array.lanes - 1), step)
+    final_lane = Mux(in_last_group, job.last_lanes, config.array.lanes - 1)
+    lane = Loop(m, final_lane.shift_right(exact_log2(by)), step)
     block = Loop(m, final_block, lane.done)
     group = Loop(m, job.groups, block.done)
     m.d.comb += in_last_group.eq(group.last)

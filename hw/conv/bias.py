@@ -6,8 +6,8 @@ from amaranth.lib.wiring import In, Out
 
 from hw import layouts
 from hw.conv.cursor import PLACE
-from hw.lib.pipeline import broadcast, delay, register
-from hw.lib.ram import Ram
+from hw.lib.pipeline import delay, register, select
+from hw.lib.ram import SharedRam
 from hw.spec.arithmetic import SUM_BITS
 from hw.spec.config import Config
 from hw.spec.descriptors import PARAMETER_WORDS, Conv
@@ -36,30 +36,29 @@ class AddBias(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         job, place, loaded = self.job, self.place, self.biases.payload
-        depth, bits = self._config.buffers.bias_words, 8 * self._config.word_bytes
+        depth, word = self._config.buffers.bias_words, layouts.word(self._config)
+        m.submodules.ram = ram = SharedRam(
+            word, parts=PARAMETER_WORDS, depth=depth, style=self._config.ram_style(depth)
+        )
         partial_address = ~place.serial
-        read_address = register(
-            m, Mux(job.resume, partial_address, job.bias_address + place.bias_offset)
+        will_suspend = delay(m, place.valid & job.suspend, 3)
+        suspends = register(m, will_suspend)
+        entering = select(m, will_suspend, Cat([loaded.data] * PARAMETER_WORDS), self.o)
+        read_address = Mux(job.resume, partial_address, job.bias_address + place.bias_offset)
+        write_address = Mux(suspends, delay(m, partial_address, 4), loaded.address)
+        enables = Cat(
+            suspends | self.biases.valid & (loaded.bank == bank) for bank in range(PARAMETER_WORDS)
         )
-        suspends = broadcast(
-            m, delay(m, place.valid & job.suspend, 3), users=PARAMETER_WORDS, loads_each=bits
-        )
-        write_address = register(m, Mux(suspends[0], delay(m, partial_address, 4), loaded.address))
-        m.d.comb += self.biases.ready.eq(~suspends[0])
+        m.d.comb += [
+            self.biases.ready.eq(~suspends),
+            ram.read.addr.eq(register(m, read_address, name="read_address")),
+            ram.write.addr.eq(register(m, write_address, name="write_address")),
+            ram.write.en.eq(register(m, enables, name="enables")),
+            Cat(ram.inputs).eq(register(m, entering, name="entering")),
+        ]
+        stored = register(m, Cat(ram.outputs))
 
-        stored = []
-        for bank, suspend in enumerate(suspends):
-            m.submodules[f"bank{bank}"] = ram = Ram(bits, depth=depth, style="block")
-            partial = self.o.as_value().word_select(bank, bits)
-            m.d.comb += [
-                ram.read.addr.eq(read_address),
-                ram.write.en.eq(register(m, suspend | self.biases.valid & (loaded.bank == bank))),
-                ram.write.addr.eq(write_address),
-                ram.write.data.eq(register(m, Mux(suspend, partial, loaded.data))),
-            ]
-            stored.append(register(m, ram.read.data, name="bias"))
-
-        for value, bias, total in zip(self.i, self.i.shape()(Cat(stored)), self.o, strict=True):
+        for value, bias, total in zip(self.i, self.i.shape()(stored), self.o, strict=True):
             late = delay(m, value, self.latency - 1, keep=True)
             m.d.comb += total.eq(register(m, (late + bias)[:SUM_BITS]))
         return m

@@ -1,11 +1,12 @@
 """The first stage of a convolution: from the scratchpad to the patch memories."""
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw import layouts
-from hw.conv.addressing import ADDRESS_LATENCY, add_up, item_loops, times, walk_items
+from hw.conv.addressing import ADDRESS_LATENCY, add_up, item_loops, times
+from hw.conv.items import Items, final_patch
 from hw.conv.scratchpad import CLAIM_LEAD
 from hw.lib.loops import Loop
 from hw.lib.pipeline import delay, register
@@ -14,18 +15,15 @@ from hw.spec.config import Config
 from hw.spec.descriptors import ADDRESS_BITS, BUFFER_BITS, COORDINATE_BITS, Conv
 from hw.winograd.tile import InputTransform
 
-#: An item's column, and its first tap in the input. Padding before the input is negative.
-_ITEM = data.StructLayout(
-    {"column": COORDINATE_BITS, "y": COORDINATE_BITS + 1, "x": COORDINATE_BITS + 1}
-)
-
 
 class Gather(wiring.Component):
     """Reads each item's patch, pads and transforms it, and appends it to its lane's ring.
 
-    A patch is read once and serves every output block, which is how one scratchpad port feeds
-    several lanes; only channelwise layers have a patch for each block. One word in each cycle.
-    `gathered` pulses when a group's patches are whole, and `freed` gives back used steps.
+    A patch is read by block, then by tap, and under Winograd a tap is a whole tile. It is read
+    once and serves every output block, which is how one scratchpad port feeds several lanes.
+
+    One word through each port in each cycle. `gathered` pulses when a group's patches are whole,
+    and `freed` gives back used steps.
     """
 
     def __init__(self, config: Config) -> None:
@@ -34,8 +32,8 @@ class Gather(wiring.Component):
             {
                 "jobs": In(layouts.jobs(Conv)),
                 "allowed": In(1),
-                "reads": Out(flow(ADDRESS_BITS)),
-                "words": In(flow(layouts.word(config))),
+                "reads": Out(flow(layouts.each_port(config, ADDRESS_BITS))),
+                "words": In(flow(layouts.each_port(config, layouts.word(config)))),
                 "patches": Out(flow(layouts.patch_write(config))),
                 "gathered": Out(1),
                 "freed": In(BUFFER_BITS + 1),
@@ -49,87 +47,76 @@ class Gather(wiring.Component):
         return m
 
     def _read(self, m: Module) -> None:
-        job, work = self.jobs.payload, Work(m, self.jobs)
-        claimed = Signal(range(self._config.buffers.patch_steps + 1))
-        step = Signal()
-        tap_x = Loop(m, job.kernel_width, step)
+        job = self.jobs.payload
+        m.submodules.items = items = Items(self._config)
+        m.d.comb += [items.job.eq(job), items.begins.eq(Work(m, self.jobs).begins)]
+        turn, step = items.turns.payload, Signal()
+
+        final_pixel = register(m, layouts.per_algorithm(job.algorithm, lambda a: a.span - 1))
+        pixel_x = Loop(m, final_pixel, step)
+        pixel_y = Loop(m, final_pixel, pixel_x.done)
+        tap_x = Loop(m, job.kernel_width, pixel_y.done)
         tap_y = Loop(m, job.kernel_height, tap_x.done)
         block = Loop(m, job.input_blocks, tap_y.done)
-        lane, patch, group = self._item_loops(m, block.done)
-        work.until(group.done)
 
-        # Lanes share ring addresses, so only the first lane claims room.
-        m.d.comb += step.eq(work.active & self.allowed & ~(lane.first & claimed[-1]))
+        # Lanes share ring addresses, so only a group's first turn claims room.
+        claimed = Signal(range(self._config.buffers.patch_steps + 1))
         kept = claimed - self.freed
-        m.d.sync += claimed.eq(Mux(step & lane.first, kept + 1, kept))
-
-        item, first, following = Signal(_ITEM, reset_less=True), Signal(_ITEM), Signal(_ITEM)
-        m.d.comb += [first.y.eq(-job.pad_top), first.x.eq(-job.pad_left)]
-        with m.If(item.column == job.columns):
-            m.d.comb += [following.y.eq(item.y + job.stride_y), following.x.eq(first.x)]
-        with m.Else():
-            m.d.comb += [
-                following.y.eq(item.y),
-                following.x.eq(item.x + job.stride_x),
-                following.column.eq(item.column + 1),
-            ]
-        walk_items(m, item, following, lane, patch, start=(work.begins, first))
-
-        y = self._tap(m, item.y, tap_y, job.dilation_y)
-        x = self._tap(m, item.x, tap_x, job.dilation_x)
-        odd = block.index[0]
-        block_offset = register(m, block.offset(job.input_block_stride, ADDRESS_BITS))
-        evens, odds = (
-            patch.offset(s, ADDRESS_BITS) for s in (job.even_patch_stride, job.odd_patch_stride)
-        )
-        patch_offset = register(m, Mux(odd, odds, evens))
-        row_stride = register(m, Mux(odd, job.odd_row_stride, job.input_row_stride))
-        word = Mux(register(m, odd & job.odd_broadcast), 0, x)
-        address = add_up(
-            m,
-            *times(y[:COORDINATE_BITS], row_stride),
-            job.input_address,
-            block_offset,
-            patch_offset,
-            word,
-        )
-        # Negative coordinates wrap to large ones, so one comparison covers both borders.
-        inside = delay(m, (y < job.input_height) & (x < job.input_width), ADDRESS_LATENCY)
+        m.d.sync += claimed.eq(Mux(step & turn.opens_group, kept + 1, kept))
         m.d.comb += [
-            self.reads.payload.eq(register(m, Mux(inside, address, job.pad_address))),
+            step.eq(items.turns.valid & self.allowed & ~(turn.opens_group & claimed[-1])),
+            items.turns.ready.eq(block.done),
             self.reads.valid.eq(delay(m, step, CLAIM_LEAD)),
         ]
 
-    def _item_loops(self, m: Module, step: Value) -> tuple[Loop, Loop, Loop]:
-        job = self.jobs.payload
-        final_patch = register(m, Mux(job.channelwise, job.output_blocks, 0))
-        return item_loops(m, self._config, job, step, final_block=final_patch)
+        down = self._offset(m, pixel_y, job.stride_y, tap_y, job.dilation_y)
+        across = self._offset(m, pixel_x, job.stride_x, tap_x, job.dilation_x)
+        odd = block.index[0]
+        block_offset = register(m, block.offset(job.input_block_stride, ADDRESS_BITS))
+        patch_offset = register(m, Mux(odd, turn.odd_offset, turn.even_offset))
+        row_stride = register(m, Mux(odd, job.odd_row_stride, job.input_row_stride))
+        one_column = register(m, odd & job.odd_broadcast)
+        for origin, read in zip(turn.origins, self.reads.payload, strict=True):
+            y = register(m, (origin.y + down)[: len(origin.y)])
+            x = register(m, (origin.x + across)[: len(origin.x)])
+            address = add_up(
+                m,
+                *times(y[:COORDINATE_BITS], row_stride),
+                job.input_address,
+                block_offset,
+                patch_offset,
+                Mux(one_column, 0, x),
+            )
+            # Negative coordinates wrap to large ones, so one comparison covers both borders.
+            inside = delay(m, (y < job.input_height) & (x < job.input_width), ADDRESS_LATENCY)
+            m.d.comb += read.eq(register(m, Mux(inside, address, job.pad_address)))
 
-    def _tap(self, m: Module, origin: Value, tap: Loop, dilation: Value) -> Signal:
-        return register(
-            m, (origin + tap.offset(dilation, COORDINATE_BITS))[: len(origin)], name="tap"
-        )
+    def _offset(self, m: Module, pixel: Loop, stride: Value, tap: Loop, dilation: Value) -> Value:
+        """From an item's origin. A tile's pixels lie as far apart as its outputs' inputs do."""
+        spacing = register(m, stride >> self.jobs.payload.algorithm)
+        return pixel.offset(spacing, len(stride) + 2) + tap.offset(dilation, COORDINATE_BITS)
 
     def _write(self, m: Module) -> None:
-        job = self.jobs.payload
-        m.submodules.transform = transform = InputTransform(self._config)
-        step = Loop(m, job.steps, transform.o.valid)
-        lane, _, group = self._item_loops(m, step.done)
+        config, job, patches = self._config, self.jobs.payload, self.patches
+        for port, word in enumerate(self.words.payload):
+            m.submodules[f"transform{port}"] = transform = InputTransform(config)
+            m.d.comb += [
+                transform.algorithm.eq(job.algorithm),
+                transform.i.valid.eq(self.words.valid),
+                transform.i.payload.eq(Cat(code ^ 0x80 for code in word)),
+                patches.payload.data[port].eq(transform.o.payload),
+            ]
+        m.d.comb += patches.valid.eq(transform.o.valid)
 
-        ring_address = Signal(range(self._config.buffers.patch_steps))
+        step = Loop(m, job.steps, patches.valid)
+        turn, _, group = item_loops(
+            m, config, job, step.done, final_block=final_patch(m, job), by=config.array.read_ports
+        )
+        ring_address = Signal(range(config.buffers.patch_steps))
         group_start = Signal.like(ring_address)
-        with m.If(transform.o.valid):
-            m.d.sync += ring_address.eq(Mux(step.last & ~lane.last, group_start, ring_address + 1))
-        with m.If(lane.done):
+        with m.If(patches.valid):
+            m.d.sync += ring_address.eq(Mux(step.last & ~turn.last, group_start, ring_address + 1))
+        with m.If(turn.done):
             m.d.sync += group_start.eq(ring_address + 1)
-
-        m.d.comb += [
-            transform.algorithm.eq(job.algorithm),
-            transform.i.valid.eq(self.words.valid),
-            transform.i.payload.eq(Cat(code ^ 0x80 for code in self.words.payload)),
-            self.patches.valid.eq(transform.o.valid),
-            self.patches.payload.data.eq(transform.o.payload),
-            self.patches.payload.address.eq(ring_address),
-            self.patches.payload.bank.eq(lane.index),
-        ]
-        m.d.sync += [self.gathered.eq(lane.done), self.jobs.ready.eq(group.done)]
+        m.d.comb += [patches.payload.address.eq(ring_address), patches.payload.bank.eq(turn.index)]
+        m.d.sync += [self.gathered.eq(turn.done), self.jobs.ready.eq(group.done)]

@@ -93,11 +93,15 @@ class Multiply(wiring.Component):
         m.d.comb += memory.address.eq(weight_address)
         _join(m, memory.weights, array.weights)
 
-        lanes, depth = config.array.lanes, config.buffers.patch_steps
-        patches = banked_rams(m, "patches", self.patches, banks=lanes, depth=depth, style="block")
+        depth, turns = config.buffers.patch_steps, config.array.lanes // config.array.read_ports
+        patches = banked_rams(
+            m, "patches", self.patches, banks=turns, depth=depth, style=config.ram_style(depth)
+        )
         m.d.comb += [ram.read.addr.eq(patch_address) for ram in patches]
         inputs = [
-            [register(m, x, name="input", keep=True) for x in ram.read.data] for ram in patches
+            [register(m, x, name="input", keep=True) for x in lane]
+            for ram in patches
+            for lane in ram.read.data
         ]
         _join(m, inputs, array.inputs)
         return array

@@ -1,30 +1,28 @@
 """The on-chip memory for activations."""
 
-from amaranth import Array, Module, Mux, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import ceil_log2
+from amaranth.utils import ceil_log2, exact_log2
 
 from hw import layouts
 from hw.conv.addressing import ADDRESS_LATENCY
-from hw.lib.pipeline import delay, register
+from hw.lib.pipeline import delay, register, select
 from hw.lib.ram import Ram
 from hw.lib.streams import flow
-from hw.spec.config import Config
+from hw.spec.config import BANK_WORDS, Config
 from hw.spec.descriptors import ADDRESS_BITS
 
-#: Cycles from the gather stage's claim on the read port to its address.
+#: Cycles from the gather stage's claim on the read ports to its addresses.
 CLAIM_LEAD = ADDRESS_LATENCY + 2
-#: A block RAM of this depth is nine bits wide, so it uses its parity bits too.
-_BANK_BITS = 12
 
 
 class Scratchpad(wiring.Component):
-    """One read and one write in each cycle; data follows its address by three cycles.
+    """One write, and a read on each port, in each cycle; data follows its address by three cycles.
 
-    The output stage cannot stall, so it writes before the loader. Stores read before the gather
-    stage, so that the bus stays busy; `gather_allowed` says that the port will be free in
-    `CLAIM_LEAD` cycles.
+    Each read port has a copy of the memory. The output stage cannot stall, so it writes before the
+    loader. Stores read before the gather stage, so that the bus stays busy; `gather_allowed` says
+    that the ports will be free in `CLAIM_LEAD` cycles.
     """
 
     def __init__(self, config: Config) -> None:
@@ -35,8 +33,8 @@ class Scratchpad(wiring.Component):
                 "conv_writes": In(flow(write)),
                 "load_writes": In(stream.Signature(write)),
                 "gather_allowed": Out(1),
-                "gather_reads": In(flow(ADDRESS_BITS)),
-                "gather_words": Out(flow(word)),
+                "gather_reads": In(flow(layouts.each_port(config, ADDRESS_BITS))),
+                "gather_words": Out(flow(layouts.each_port(config, word))),
                 "store_reads": In(flow(ADDRESS_BITS)),
                 "store_words": Out(flow(word)),
             }
@@ -45,37 +43,43 @@ class Scratchpad(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         conv, load = self.conv_writes, self.load_writes
+        conv_writes = register(m, conv.valid)
+        write = conv.payload.shape()(select(m, conv.valid, load.payload, register(m, conv.payload)))
+
         store_reads = delay(m, self.store_reads.valid, CLAIM_LEAD)
-        store_address = delay(m, self.store_reads.payload, CLAIM_LEAD)
-        word = self._banks(
-            m,
-            writes=conv.valid | load.valid,
-            write=conv.payload.shape()(Mux(conv.valid, conv.payload, load.payload)),
-            read_address=register(m, Mux(store_reads, store_address, self.gather_reads.payload)),
-        )
+        first, *others = self.gather_reads.payload
+        shared = Mux(store_reads, delay(m, self.store_reads.payload, CLAIM_LEAD), first)
+        words = [
+            self._copy(m, port, conv_writes | load.valid, write, register(m, address))
+            for port, address in enumerate((shared, *others))
+        ]
         m.d.comb += [
-            load.ready.eq(~conv.valid),
+            load.ready.eq(~conv_writes),
             self.gather_allowed.eq(~self.store_reads.valid),
             self.gather_words.valid.eq(delay(m, self.gather_reads.valid, 3)),
-            self.gather_words.payload.eq(word),
+            *(out.eq(word) for out, word in zip(self.gather_words.payload, words, strict=True)),
             self.store_words.valid.eq(delay(m, store_reads, 3)),
-            self.store_words.payload.eq(word),
+            self.store_words.payload.eq(words[0]),
         ]
         return m
 
-    def _banks(self, m: Module, *, writes: Value, write: data.View, read_address: Value) -> Value:
+    def _copy(
+        self, m: Module, port: int, writes: Value, write: data.View, read_address: Value
+    ) -> Signal:
         """Whole banks and a smaller last one waste no block RAM, whatever the size."""
         size, held = self._config.buffers.scratchpad_words, register(m, write)
-        bank_bits = slice(_BANK_BITS, max(ceil_log2(size), _BANK_BITS))
+        low_bits = exact_log2(BANK_WORDS)
+        bank_bits = slice(low_bits, max(ceil_log2(size), low_bits))
         words = []
-        for bank, start in enumerate(range(0, size, 1 << _BANK_BITS)):
-            depth = min(size - start, 1 << _BANK_BITS)
-            m.submodules[f"bank{bank}"] = ram = Ram(write.data.shape(), depth=depth, style="block")
+        for bank, start in enumerate(range(0, size, BANK_WORDS)):
+            depth = min(size - start, BANK_WORDS)
+            ram = Ram(write.data.shape(), depth=depth, style=self._config.ram_style(depth))
+            m.submodules[f"copy{port}_bank{bank}"] = ram
             m.d.comb += [
                 ram.write.en.eq(register(m, writes & (write.address[bank_bits] == bank))),
                 ram.write.addr.eq(held.address),
                 ram.write.data.eq(held.data),
                 ram.read.addr.eq(read_address),
             ]
-            words.append(ram.read.data.as_value())
-        return register(m, Array(words)[register(m, read_address[bank_bits])], name="word")
+            words.append(ram.read.data)
+        return register(m, select(m, read_address[bank_bits], *words), name="word")

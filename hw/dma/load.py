@@ -6,17 +6,22 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from hw import layouts
-from hw.lib.loops import Loop
-from hw.lib.streams import Work, fires
+from hw.lib.loops import Loop, tally
+from hw.lib.pipeline import broadcast, delay, register, select
+from hw.lib.streams import Queue, Work, fires
 from hw.spec.config import Config
 from hw.spec.descriptors import FILL_BYTES, Load
+
+#: Words that can wait for the scratchpad's write port.
+_WORDS_AHEAD = 32
 
 
 class Loader(wiring.Component):
     """Runs the data side of `Load` descriptors.
 
     A window one beat wider than a word slides along each row, so a word can start at any byte,
-    and words can overlap. One beat in and one word out in each cycle, whichever is the limit.
+    and words can overlap. One beat in and one word out in each cycle, whichever is the limit. A
+    word leaves five cycles after its last beat came.
     """
 
     def __init__(self, config: Config) -> None:
@@ -32,25 +37,23 @@ class Loader(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         job, work = self.jobs.payload, Work(m, self.jobs)
-        word_bytes, beat_bytes = self._config.word_bytes, self._config.beat_bytes
-        byte_bits = exact_log2(beat_bytes)
+        word_beats = self._config.word_bytes // self._config.beat_bytes
+        byte_bits = exact_log2(self._config.beat_bytes)
 
-        window = Signal(8 * (word_bytes + beat_bytes), reset_less=True)
         # The next word starts at `byte` of the window, once `missing` more beats have come in.
         byte = Signal(byte_bits, reset_less=True)
-        missing = Signal(range(word_bytes // beat_bytes + 2), reset_less=True)
+        missing = Signal(range(word_beats + 2), reset_less=True)
         next_row_byte = Signal(byte_bits, reset_less=True)
 
-        emits = work.active & (missing == 0) & (~self.o.valid | self.o.ready)
+        emits = Signal()
+        ahead = tally(m, _WORDS_AHEAD.bit_length(), up=emits, down=fires(self.o))
+        m.d.comb += emits.eq(work.active & (missing == 0) & ~ahead[-1])
         word = Loop(m, job.words, emits)
-        row = Loop(m, job.rows, word.done)
-        work.until(row.done)
+        work.until(Loop(m, job.rows, word.done).done)
 
         advanced = byte + job.step
         wanted = Mux(emits, advanced[byte_bits:], missing)
         m.d.comb += self.i.ready.eq(work.active & wanted.any() & ~word.done)
-        with m.If(fires(self.i)):
-            m.d.sync += window.eq(Cat(window[len(self.i.payload) :], self.i.payload))
         m.d.sync += missing.eq(wanted - fires(self.i))
         with m.If(emits):
             m.d.sync += byte.eq(advanced)
@@ -59,7 +62,7 @@ class Loader(wiring.Component):
         with m.If(starts_row):
             first_byte = Mux(work.begins, job.offset[:byte_bits], next_row_byte)
             m.d.sync += [
-                missing.eq(word_bytes // beat_bytes + 1),
+                missing.eq(word_beats + 1),
                 byte.eq(first_byte),
                 next_row_byte.eq(first_byte + job.stride[:byte_bits]),
             ]
@@ -68,33 +71,49 @@ class Loader(wiring.Component):
             self._bytes_before(m, limit, starts_row, emits)
             for limit in (job.valid_start, job.valid_end)
         )
-        aligned = window.bit_select(byte.shift_left(3), 8 * word_bytes)
-        codes = Signal(layouts.word(self._config), reset_less=True)
-        with m.If(~self.o.valid | self.o.ready):
-            m.d.sync += self.o.valid.eq(emits)
-            for index, code in enumerate(codes):
-                real = before_end[index] & ~before_start[index]
-                fill = job.fill.word_select(index % FILL_BYTES, 8)
-                m.d.sync += code.eq(Mux(real, aligned.word_select(index, 8), fill))
-
+        codes = self._codes(m, byte, before_end & ~before_start)
+        m.submodules.queue = queue = Queue(len(codes), depth=_WORDS_AHEAD)
         with m.If(work.begins | fires(self.o)):
             address = self.o.payload.address
             m.d.sync += address.eq(Mux(work.begins, job.address, address + 1))
         m.d.comb += [
-            self.o.payload.data.eq(codes),
-            self.jobs.ready.eq(fires(self.o) & ~work.active),
+            queue.i.valid.eq(delay(m, emits, 2)),
+            queue.i.payload.eq(codes),
+            queue.o.ready.eq(self.o.ready),
+            self.o.valid.eq(queue.o.valid),
+            self.o.payload.data.eq(queue.o.payload),
+            self.jobs.ready.eq(fires(self.o) & ~work.active & (ahead == 1)),
         ]
         return m
 
-    def _bytes_before(
-        self, m: Module, limit: Value, starts_row: Value, emits: Value
-    ) -> list[Value]:
+    def _codes(self, m: Module, byte: Value, real: Value) -> Value:
+        """The word that starts at `byte`, with fill where it is not `real`; two cycles later."""
+        word_bytes, beat_bytes = self._config.word_bytes, self._config.beat_bytes
+        newest = register(m, self.i.payload)
+        beats = [Signal.like(newest, name="window") for _ in range(word_bytes // beat_bytes + 1)]
+        shifts = broadcast(m, fires(self.i), users=len(beats), loads_each=len(newest))
+        for beat, following, shift in zip(beats, [*beats[1:], newest], shifts, strict=True):
+            with m.If(shift):
+                m.d.sync += beat.eq(following)
+
+        # Two levels of multiplexers: by four bytes, and then by one.
+        fours = (Cat(beats)[8 * at :][: 8 * (word_bytes + 3)] for at in range(0, beat_bytes, 4))
+        near = select(m, byte[2:], *fours)
+        aligned = select(m, byte[:2], *(near[8 * at :][: 8 * word_bytes] for at in range(4)))
+        fill = self.jobs.payload.fill
+        codes = (
+            Mux(keep, aligned.word_select(index, 8), fill.word_select(index % FILL_BYTES, 8))
+            for index, keep in enumerate(register(m, real, name="real"))
+        )
+        return register(m, Cat(codes), name="codes")
+
+    def _bytes_before(self, m: Module, limit: Value, starts_row: Value, emits: Value) -> Value:
         """For each byte of the next word, whether it lies before byte `limit` of the row."""
-        ahead = Signal(signed(len(self.jobs.payload.valid_end) + 1), reset_less=True)
+        left = Signal(signed(len(self.jobs.payload.valid_end) + 1), reset_less=True)
         with m.If(starts_row | emits):
-            m.d.sync += ahead.eq(Mux(starts_row, limit, ahead - self.jobs.payload.step))
+            m.d.sync += left.eq(Mux(starts_row, limit, left - self.jobs.payload.step))
         word_bits = exact_log2(self._config.word_bytes)
-        return [
-            ~ahead[-1] & (ahead[word_bits:-1].any() | (ahead[:word_bits] > index))
+        return Cat(
+            ~left[-1] & (left[word_bits:-1].any() | (left[:word_bits] > index))
             for index in range(self._config.word_bytes)
-        ]
+        )

@@ -1,18 +1,21 @@
 """The one kind of memory in the core."""
 
-from amaranth import Module
+from amaranth import Module, Shape
 from amaranth.hdl import ShapeLike
-from amaranth.lib import stream
+from amaranth.lib import data, stream
 from amaranth.lib.memory import Memory
 
 from hw.lib.pipeline import register
 
+#: A block RAM has a write enable for each byte and its parity bit.
+_BITS_PER_ENABLE = 9
+
 
 class Ram(Memory):
-    """A memory with one `write` port and one `read` port. `style` is "block" or "distributed".
+    """A memory with one `write` port and one `read` port, in a `style` that Vivado knows.
 
-    A `transparent` read sees the write of the same cycle. Only a distributed memory can do without
-    a `registered` read.
+    That is "distributed", "block" or "ultra". A `transparent` read sees the write of the same
+    cycle. Only a distributed memory can do without a `registered` read.
     """
 
     def __init__(
@@ -23,13 +26,30 @@ class Ram(Memory):
         style: str,
         registered: bool = True,
         transparent: bool = False,
+        granularity: int | None = None,
     ) -> None:
         super().__init__(shape=shape, depth=depth, init=[], attrs={"ram_style": style})
-        self.write = self.write_port()
+        self.write = self.write_port(granularity=granularity)
         self.read = self.read_port(
             domain="sync" if registered else "comb",
             transparent_for=[self.write] if transparent else [],
         )
+
+
+class SharedRam(Ram):
+    """Holds `parts` values at each address, with a bit of `write.en` for each.
+
+    Separate memories would each round up to whole block RAMs. `inputs` and `outputs` are the parts.
+    """
+
+    def __init__(self, shape: ShapeLike, *, parts: int, depth: int, style: str) -> None:
+        part = data.FlexibleLayout(
+            (bits := Shape.cast(shape).width) + -bits % _BITS_PER_ENABLE,
+            {"value": data.Field(shape, 0)},
+        )
+        super().__init__(data.ArrayLayout(part, parts), depth=depth, style=style, granularity=1)
+        self.inputs = [each.value for each in self.write.data]
+        self.outputs = [each.value for each in self.read.data]
 
 
 def banked_rams(

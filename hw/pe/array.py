@@ -1,13 +1,12 @@
 """The processing-element array."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hw.lib.pipeline import broadcast, delay, register
+from hw.lib.pipeline import broadcast, delay, private_register, register
 from hw.spec.arithmetic import SUM_BITS
 from hw.spec.config import Config
 from hw.spec.winograd import transformed_bits
@@ -18,6 +17,8 @@ _CASCADE_BITS = 48
 _DSP_STAGES = 4
 #: Multiplexers on one copy of the phase; at most 15 bits each, and the array clock allows 64 loads.
 _FEEDS_PER_PHASE = 3
+#: Well within the array cycles of a reset.
+_PHASE_CHAIN = 48
 _PRE_ADDER_PINS = 30
 
 
@@ -86,14 +87,16 @@ class Array(wiring.Component):
     def _phase_copies(self, m: Module) -> Iterator[Value]:
         """Signals that are high in the second half of each core cycle.
 
-        They form a chain of inverters, which settles during reset and which no tool can merge.
+        They form chains of inverters, which settle during reset and which no tool can merge.
         """
         toggle = Signal(reset_less=True)
         m.d.sync += toggle.eq(~toggle)
-        phase = toggle ^ register(m, toggle, domain=self._domain)
-        for index in count():
-            phase = register(m, ~phase if index else phase, domain=self._domain, keep=True)
-            yield from [phase] * _FEEDS_PER_PHASE
+        source = toggle ^ register(m, toggle, domain=self._domain)
+        while True:
+            phase = private_register(m, source, name="phase", domain=self._domain)
+            for _ in range(_PHASE_CHAIN):
+                yield from [phase] * _FEEDS_PER_PHASE
+                phase = register(m, ~phase, domain=self._domain, keep=True)
 
     def _skewed(self, m: Module, values: Sequence[Value], *, stage: int) -> list[Value]:
         return [delay(m, value, stage // self._ratio, keep=True) for value in values]

@@ -9,6 +9,9 @@ from hw.lib.pipeline import broadcast, private_register, register
 from hw.lib.ram import Ram
 from hw.spec.config import Config
 
+#: A wider memory would be too great a load for its address.
+_CHANNELS_PER_RAM = 16
+
 POOL_STEP = data.StructLayout(
     {
         "joins": 1,  # Belongs to the window in progress.
@@ -47,14 +50,7 @@ class MaxPool(wiring.Component):
     latency = 1
 
     def __init__(self, config: Config, *, depth: int, style: str) -> None:
-        self._in_block = in_block = style == "block"
-        self._maxima = Ram(
-            layouts.word(config),
-            depth=depth,
-            style=style,
-            registered=in_block,
-            transparent=in_block,
-        )
+        self._depth, self._style = depth, style
         super().__init__(
             {
                 "valid": In(1),
@@ -67,22 +63,34 @@ class MaxPool(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.maxima = maxima = self._maxima
+        for start in range(0, len(self.i), _CHANNELS_PER_RAM):
+            mine = slice(start, start + _CHANNELS_PER_RAM)
+            self._pool(m, f"maxima{start}", self.i[mine], self.o[mine])
+        return m
+
+    def _pool(self, m: Module, name: str, codes: data.View, results: data.View) -> None:
+        clocked = self._style != "distributed"
+        m.submodules[name] = maxima = Ram(
+            codes.shape(),
+            depth=self._depth,
+            style=self._style,
+            registered=clocked,
+            transparent=clocked,
+        )
         valid, slot = register(m, self.valid), private_register(m, self.slot, name="slot")
-        steps = broadcast(m, register(m, self.step), users=len(self.i), loads_each=24)
-        follows = broadcast(m, valid & (slot == self.slot), users=len(self.i), loads_each=8)
+        steps = broadcast(m, register(m, self.step), users=len(codes), loads_each=24)
+        follows = broadcast(m, valid & (slot == self.slot), users=len(codes), loads_each=8)
         m.d.comb += [
-            maxima.read.addr.eq(self.slot if self._in_block else slot),
+            maxima.read.addr.eq(self.slot if clocked else slot),
             maxima.write.en.eq(register(m, valid)),
             maxima.write.addr.eq(register(m, slot)),
         ]
-        for channel, (new, step) in enumerate(zip(self.i, steps, strict=True)):
+        for channel, (new, step) in enumerate(zip(codes, steps, strict=True)):
             old = Signal(8, reset_less=True)
             merged = Mux(step.joins & (old > new), old, new)
             kept = maxima.write.data[channel]
             m.d.comb += [
-                self.o[channel].eq(register(m, merged)),
+                results[channel].eq(register(m, merged)),
                 kept.eq(Mux(step.opens, new, merged)),
             ]
             m.d.sync += old.eq(Mux(follows[channel], kept, maxima.read.data[channel]))
-        return m

@@ -5,7 +5,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from hw import layouts
-from hw.lib.pipeline import broadcast, delay, register
+from hw.lib.pipeline import broadcast, delay, register, select
 from hw.lib.ram import Ram
 from hw.spec.arithmetic import FRACTION_BITS, MULTIPLIER_BITS, RESCALE_INPUT_BITS, SHIFTS
 from hw.spec.config import Config
@@ -62,7 +62,7 @@ class Rescale(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         tags = [self.tag]
-        for _ in range(self.latency - 1):
+        for _ in range(self.latency - 2):
             tags.append(register(m, tags[-1], name="tag"))
 
         codes = []
@@ -71,8 +71,9 @@ class Rescale(wiring.Component):
             code = total[FRACTION_BITS - 8 : FRACTION_BITS + 8] | overflows.replicate(16)
             codes.append(register(m, Mux(total[-1], 0, code), name="code"))
 
-        wide_word = Cat(codes).word_select(tags[7].half, len(codes) * 8)
-        word = Mux(register(m, self.wide), wide_word, Cat(code[8:] for code in codes))
+        narrow = Cat(code[8:] for code in codes)
+        halves = (Cat(codes).word_select(half, len(narrow)) for half in range(2))
+        word = select(m, Cat(tags[6].half, ~self.wide), *halves, narrow)
         m.d.comb += self.o.eq(register(m, word))
         return m
 
@@ -110,7 +111,7 @@ class Rescale(wiring.Component):
         read_slots = broadcast(m, read_slot, users=users, loads_each=_TOTAL_BITS // 2 + 4)
         write_slots = broadcast(m, write_slot, users=users, loads_each=_TOTAL_BITS // 5)
         continues = broadcast(m, tags[3].continues, users=users, loads_each=_TOTAL_BITS)
-        keeps = register(m, tags[4].valid & self.average)
+        keeps = broadcast(m, tags[4].valid & self.average, users=users, loads_each=_TOTAL_BITS // 5)
 
         totals = []
         for channel, value in enumerate(scaled):
@@ -124,7 +125,7 @@ class Rescale(wiring.Component):
             total = (value + addend)[:_TOTAL_BITS]
             m.d.comb += [
                 so_far.read.addr.eq(read_slots[channel]),
-                so_far.write.en.eq(keeps),
+                so_far.write.en.eq(keeps[channel]),
                 so_far.write.addr.eq(write_slots[channel]),
                 so_far.write.data.eq(total),
             ]

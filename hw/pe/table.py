@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw import layouts
-from hw.lib.pipeline import register
+from hw.lib.pipeline import broadcast, register
 from hw.lib.ram import Ram
 from hw.lib.streams import flow
 from hw.spec.config import Config
@@ -33,17 +33,21 @@ class ActivationTable(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        writes, entry = register(m, self.entries.valid), register(m, self.entries.payload)
-        enabled, void = register(m, self.enabled), register(m, self.void)
+        users, entry = len(self.i), self.entries.payload
+        writes = broadcast(m, self.entries.valid, users=users, loads_each=12)
+        entries = broadcast(m, entry.address, users=users, loads_each=12)
+        enableds = broadcast(m, self.enabled, users=users, loads_each=8)
+        voids = broadcast(m, self.void, users=users, loads_each=8)
         for channel, code in enumerate(self.i):
             ram = Ram(8, depth=TABLE_WORDS, style="distributed", registered=False)
             m.submodules[f"entries{channel}"] = ram
             address = register(m, code, keep=True)
+            result = Mux(voids[channel], 0, Mux(enableds[channel], ram.read.data, address))
             m.d.comb += [
                 ram.read.addr.eq(address),
-                ram.write.en.eq(writes),
-                ram.write.addr.eq(entry.address),
-                ram.write.data.eq(entry.data[channel]),
-                self.o[channel].eq(register(m, Mux(void, 0, Mux(enabled, ram.read.data, address)))),
+                ram.write.en.eq(writes[channel]),
+                ram.write.addr.eq(entries[channel]),
+                ram.write.data.eq(register(m, entry.data[channel])),
+                self.o[channel].eq(register(m, result)),
             ]
         return m

@@ -1,12 +1,14 @@
 """The weight memory."""
 
-from amaranth import Module, Mux
-from amaranth.lib import wiring
+from itertools import groupby
+
+from amaranth import Cat, Module, Mux, Value
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In
 
 from hw import layouts
 from hw.lib.pipeline import delay, private_register, register
-from hw.lib.ram import Ram
+from hw.lib.ram import SharedRam
 from hw.lib.streams import flow
 from hw.pe.array import Array
 from hw.spec.config import Config
@@ -34,19 +36,25 @@ class WeightMemory(wiring.Component):
         m = Module()
         valid, write = register(m, self.writes.valid), register(m, self.writes.payload)
         address = register(m, write.address)
-        for row, weights in enumerate(self.weights):
-            ram = Ram(write.data.shape(), depth=self._config.buffers.weight_steps, style="block")
-            m.submodules[f"row{row}"] = ram
-            diagonal = private_register(m, self.writes.payload.diagonal, name="diagonal")
-            m.d.comb += [
-                ram.write.en.eq(register(m, valid & (diagonal | (write.bank == row)))),
-                ram.write.addr.eq(address),
-                ram.read.addr.eq(delay(m, self.address, self._skew(row))),
-            ]
-            for column, (value, weight) in enumerate(zip(write.data, weights, strict=True)):
-                entry = register(m, value if column == row else Mux(diagonal, 0, value))
+        depth, shape = self._config.buffers.weight_steps, write.data.shape()
+        for skew, members in groupby(range(len(self.weights)), self._skew):
+            rows = list(members)
+            ram = SharedRam(shape, parts=len(rows), depth=depth, style=self._config.ram_style(depth))
+            m.submodules[f"skew{skew}"] = ram
+            m.d.comb += [ram.write.addr.eq(address), ram.read.addr.eq(delay(m, self.address, skew))]
+            for part, row in enumerate(rows):
+                chosen = write.diagonal | (write.bank == row)
                 m.d.comb += [
-                    ram.write.data[column].eq(entry),
-                    weight.eq(register(m, ram.read.data[column], name="weight", keep=True)),
+                    ram.write.en[part].eq(register(m, valid & chosen)),
+                    ram.inputs[part].eq(self._entries(m, write.data, row)),
                 ]
+                for weight, stored in zip(self.weights[row], ram.outputs[part], strict=True):
+                    m.d.comb += weight.eq(register(m, stored, name="weight", keep=True))
         return m
+
+    def _entries(self, m: Module, values: data.View, row: int) -> Value:
+        diagonal = private_register(m, self.writes.payload.diagonal, name="diagonal")
+        return Cat(
+            register(m, value if column == row else Mux(diagonal, 0, value), name="entry")
+            for column, value in enumerate(values)
+        )

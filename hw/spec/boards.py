@@ -29,12 +29,13 @@ class Resources:
     bram36: float
     lut: int  #: With inverters, and with the LUTs that serve as RAM or shift register.
     ff: int
+    uram: int = 0
 
 
 @dataclass(frozen=True)
 class Chip:
     family: Family
-    #: A full chip would not route, so this is 94% of its block RAM and 75% of its logic.
+    #: A full chip would not route, so this is 94% of its RAM blocks and 75% of its logic.
     budget: Resources
 
 
@@ -62,7 +63,7 @@ ZYNQ_ULTRASCALE = Family(
 
 XC7Z010 = Chip(ZYNQ_7000, Resources(dsp=80, bram36=56, lut=13_200, ff=26_400))
 XC7Z020 = Chip(ZYNQ_7000, Resources(dsp=220, bram36=132, lut=40_000, ff=80_000))
-XCK26 = Chip(ZYNQ_ULTRASCALE, Resources(dsp=1248, bram36=135, lut=87_800, ff=175_600))
+XCK26 = Chip(ZYNQ_ULTRASCALE, Resources(dsp=1248, bram36=135, lut=87_800, ff=175_600, uram=60))
 
 BOARDS = {
     "pynq-z2": Board(XC7Z020, "xc7z020clg400-1", crystal_mhz=50),

@@ -8,12 +8,15 @@ from hw.spec.boards import BOARDS, Ddr
 
 #: Raised whenever a descriptor or register changes meaning, so that old tables are refused.
 ARCHITECTURE_REVISION = 1
+#: The depth of an UltraRAM, and of the narrowest block RAM that uses its parity bits too.
+BANK_WORDS = 4096
 
 
 @dataclass(frozen=True)
 class Array:
     channels: int  #: Input channels, and output channels, of one step.
     lanes: int  #: Pixels or Winograd tiles that share each step's weights.
+    read_ports: int = 1  #: Lanes that are gathered at once, each from a copy of the scratchpad.
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,10 @@ class Config:
     @property
     def ddr(self) -> Ddr:
         return BOARDS[self.board].family.ddr
+
+    def ram_style(self, depth: int) -> str:
+        """A memory that fills an UltraRAM's depth goes there, if the chip has any."""
+        return "ultra" if depth >= BANK_WORDS and BOARDS[self.board].chip.budget.uram else "block"
 
     @property
     def fingerprint(self) -> int:

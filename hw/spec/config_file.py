@@ -50,7 +50,7 @@ _NAME = _Rule("a name", lambda value: isinstance(value, str) and value != "")
 _SCHEMA: dict[str, Any] = {
     "name": _NAME,
     "board": _NAME,
-    "array": {"channels": _one_of(8, 16, 32), "lanes": _between(1, 8)},
+    "array": {"channels": _one_of(8, 16, 32), "lanes": _between(1, 8), "read_ports": _one_of(1, 2, 4)},
     "buffers": {
         "scratchpad_words": _between(1024, 65536),
         "weight_steps": _power_of_two(128, 4096),
@@ -72,6 +72,7 @@ _SCHEMA: dict[str, Any] = {
         "array_ratio": _one_of(1, 2),
     },
 }
+_OPTIONAL = {"array.read_ports"}
 
 
 def board_config(name: str) -> Config:
@@ -103,6 +104,11 @@ def config_from_dict(values: Any, source: str = "configuration") -> Config:
         raise UserError(
             f"{source}: array.channels must be at least {config.beat_bytes} when ports.data_bits "
             f"is {config.ports.data_bits}, not {config.array.channels}"
+        )
+    if config.array.lanes % config.array.read_ports:
+        raise UserError(
+            f"{source}: array.lanes must be a multiple of array.read_ports, "
+            f"{config.array.read_ports}, not {config.array.lanes}"
         )
     return config
 
@@ -164,6 +170,7 @@ def _check(value: Any, schema: _Rule | dict[str, Any], source: str, key: str) ->
         if name not in schema:
             raise UserError(f"{source}: unknown key {prefix}{name}{suggestion(str(name), schema)}")
     for name, inner in schema.items():
-        if name not in value:
+        if name in value:
+            _check(value[name], inner, source, prefix + name)
+        elif prefix + name not in _OPTIONAL:
             raise UserError(f"{source}: missing key {prefix}{name}")
-        _check(value[name], inner, source, prefix + name)

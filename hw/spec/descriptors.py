@@ -156,7 +156,7 @@ class Conv(Descriptor):
     pad_address: int = number(ADDRESS_BITS, "The word that padding reads as")
     pad_top: int = number(8, "Rows")
     pad_left: int = number(8, "Columns")
-    kernel_height: int = count(5, "Taps; the span of a tile under Winograd")
+    kernel_height: int = count(5, "Taps; under Winograd each is a 3x3 kernel, and reads a tile")
     kernel_width: int = count(5, "Taps")
     stride_y: int = number(6, "Input rows from one item to the next")
     stride_x: int = number(6, "Input columns")

@@ -11,6 +11,7 @@ from hw.synth.resources import count_resources
 from hw.synth.rules import Domain, clock_violations, size_violations, untimed_cells
 from hw.synth.timing import Timing
 from hw.synth.yosys import SynthesisError, run_yosys
+from hw.verilog import without_zeroed_memories
 
 __all__ = ["Synthesis", "SynthesisError", "synthesize"]
 
@@ -39,10 +40,11 @@ def synthesize(
 ) -> Synthesis:
     """`clocks` holds MHz by port name. Writes `synth.txt` and `yosys.log` into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
+    verilog = without_zeroed_memories(verilog)
     result = run_yosys(verilog, top, log=folder / "yosys.log")
     netlist = Netlist(result, verilog)
     timing = Timing(netlist, clocks)
-    resources = count_resources(netlist.cells)
+    resources = count_resources(netlist.cells, netlist.ultra_rams)
     budget, speed = chip.budget, chip.family.speed
     domains = [Domain.measure(name, mhz, speed, netlist, timing) for name, mhz in clocks.items()]
 

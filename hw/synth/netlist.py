@@ -1,7 +1,7 @@
 """A synthesised design as a graph of cells and nets, under the names that its author gave."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +48,8 @@ class Netlist:
         for cell in self.cells:
             for net in cell.inputs.values():
                 self.loads[net].append(cell)
+        #: How many UltraRAMs each such memory takes. Its cells here only stand in for them.
+        self.ultra_rams = Counter(map(memory_name, result.ultra_rams))
         self._names = _net_names(result.module["netnames"], verilog)
 
     def net_name(self, net: Net) -> str | None:
@@ -67,11 +69,16 @@ class Netlist:
 
     def _own_name(self, cell: Cell) -> str | None:
         if not cell.instance.startswith("$"):
-            return re.sub(r"(\.\d+)+$", "", cell.instance)
+            return memory_name(cell.instance)
         if scope := re.match(r"\$flatten\\([^$]+)", cell.instance):
             return scope[1].replace("\\", "") + cell.kind
         names = (self._names[net] for net in cell.outputs.values() if net in self._names)
         return next((re.sub(r"\[\d+\]$", "", name) for name in names), None)
+
+
+def memory_name(instance: str) -> str:
+    """Yosys numbers the cells that make up a memory."""
+    return re.sub(r"(\.\d+)+$", "", instance)
 
 
 def _read_cell(instance: str, cell: dict[str, Any], library: CellLibrary) -> Cell:

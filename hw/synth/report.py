@@ -20,7 +20,7 @@ _BLOCK_LEVELS = 4
 def summary(
     used: Resources, budget: Resources, domains: list[Domain], violations: list[str]
 ) -> str:
-    sizes = [(name, count, getattr(budget, name)) for name, count in asdict(used).items()]
+    sizes = [(name, getattr(used, name), most) for name, most in asdict(budget).items() if most]
     clocks = [
         (d.name, d.mhz, d.logic_ns, round(d.logic_limit_ns, 3), d.fanout, d.fanout_limit)
         for d in domains
@@ -69,7 +69,7 @@ def _blocks(netlist: Netlist) -> str:
     for cell in netlist.cells:
         for name in {_block(netlist, cell, levels + 1) for levels in range(_BLOCK_LEVELS)}:
             blocks[name].append(cell)
-    rows = [(name, *astuple(count_resources(blocks[name]))) for name in sorted(blocks)]
+    rows = [(name, *astuple(count_resources(blocks[name], netlist.ultra_rams))) for name in sorted(blocks)]
     return tabulate(rows, ["block", *(field.name for field in fields(Resources))])
 
 

@@ -1,10 +1,10 @@
 """What a netlist takes of a chip."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
 
 from hw.spec.boards import Resources
-from hw.synth.netlist import Cell
+from hw.synth.netlist import Cell, memory_name
 from hw.synth.yosys import SynthesisError
 
 _LUTS = {
@@ -18,13 +18,16 @@ _FLIP_FLOPS = ("FDRE", "FDSE", "FDCE", "FDPE")
 _UNCOUNTED = ("CARRY4", "MUXF7", "MUXF8", "BUFG")
 
 
-def count_resources(cells: Iterable[Cell]) -> Resources:
-    kinds = Counter(cell.kind for cell in cells)
+def count_resources(cells: Collection[Cell], ultra_rams: Mapping[str, int]) -> Resources:
+    """The block RAMs that stand in for a memory of `ultra_rams` count as its UltraRAMs."""
+    ultra = {memory_name(cell.instance) for cell in cells} & ultra_rams.keys()
+    kinds = Counter(cell.kind for cell in cells if memory_name(cell.instance) not in ultra)
     resources = Resources(
         dsp=kinds.pop("DSP48E1", 0),
         bram36=kinds.pop("RAMB36E1", 0) + kinds.pop("RAMB18E1", 0) / 2,
         lut=sum(luts * kinds.pop(kind, 0) for kind, luts in _LUTS.items()),
         ff=sum(kinds.pop(kind, 0) for kind in _FLIP_FLOPS),
+        uram=sum(ultra_rams[name] for name in ultra),
     )
     if unknown := kinds.keys() - _UNCOUNTED:
         raise SynthesisError(f"the size of {', '.join(sorted(unknown))} cells is not known")

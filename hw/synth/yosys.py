@@ -11,9 +11,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-_SYNTHESIZE = """
-read_verilog {top}.v
-synth_xilinx -family xc7 -top {top} -flatten -noiopad -abc9
+_SYNTH_XILINX = "synth_xilinx -family xc7 -top {top} -flatten -noiopad -abc9"
+_SYNTHESIZE = f"""
+read_verilog {{top}}.v
+{_SYNTH_XILINX} -run :map_memory
+
+# The 7 series has no UltraRAM. A copy is mapped to count them, and block RAM is timed instead.
+design -push-copy
+memory_libmap -lib +/xilinx/urams.txt a:ram_style=ultra
+select -write ultra.txt t:$__XILINX_URAM_*
+design -pop
+setattr -set ram_style "block" a:ram_style=ultra
+
+{_SYNTH_XILINX} -run map_memory:
 """
 _WRITE_GATES = """
 write_verilog -noattr gates.v
@@ -44,6 +54,7 @@ class SynthesisError(Exception):
 class YosysResult:
     module: dict[str, Any]  #: The flat netlist, in Yosys's JSON format.
     library: dict[str, Any]  #: The cell models, once more for each set of parameters in use.
+    ultra_rams: list[str]  #: The instance name of each that the design would take.
     worst_arrival_ps: int  #: By `sta`, over the whole design and including the clock buffer.
 
 
@@ -75,5 +86,6 @@ def run_yosys(verilog: str, top: str, log: Path) -> YosysResult:
         return YosysResult(
             module=json.loads((work / "netlist.json").read_bytes())["modules"][top],
             library=json.loads((work / "library.json").read_bytes())["modules"],
+            ultra_rams=re.findall(r"/(.+)", (work / "ultra.txt").read_text()),
             worst_arrival_ps=int(worst[1]) if worst else 0,
         )

@@ -12,6 +12,7 @@ from hw.spec.descriptors import Weights
 from hw.spec.registers import BUFFER_ALIGNMENT
 from hw.spec.winograd import GAIN_SHIFT, TRANSFORMS, Algorithm
 from sw.schedule.plans import Chunk, Part, Plan
+from sw.schedule.taps import tap_weights
 
 
 class Constants:
@@ -83,40 +84,36 @@ def _scales(plan: Plan, chunk: Chunk) -> NDArray[np.uint32]:
 
 def _diagonals(plan: Plan, chunk: Chunk, part: Part) -> NDArray[np.int8]:
     """As `_matrices`, for a channelwise layer, with one row for each matrix."""
-    kernels = plan.operation.weights[:, :, _slice(part.rows), _slice(part.columns)]
-    taps = [_by_block(plan, chunk, each) for each in kernels.reshape(len(kernels), -1).T]
-    diagonals = np.stack(taps, axis=1).astype(np.int8)
-    return diagonals[:, None, None] if plan.algorithm else diagonals[:, :, None, None]
+    kernels = tap_weights(_kernels(plan, chunk), plan.taps, part.rows, part.columns)
+    width = plan.config.array.channels
+    whole = np.pad(kernels, ((0, -len(kernels) % width), (0, 0), (0, 0), (0, 0)))
+    return np.moveaxis(whole.reshape(len(chunk.blocks), width, -1, 1, kernels.shape[-1]), 1, -1)
 
 
-def _slice(span: range) -> slice:
-    return slice(span.start, span.stop)
+def _kernels(plan: Plan, chunk: Chunk) -> NDArray[np.int8]:
+    width = plan.config.array.channels
+    return plan.operation.weights[chunk.blocks.start * width : chunk.blocks.stop * width]
 
 
 def _matrices(plan: Plan, chunk: Chunk, part: Part) -> NDArray[np.int8]:
-    """[output block, matrix, input channel, tap, output channel]; direct matrices have one tap."""
+    """[output block, input block and tap, input channel, weight of the tap, output channel]."""
     operation, width = plan.operation, plan.config.array.channels
-    all_outputs, group_inputs = operation.weights.shape[:2]
-    group_outputs = all_outputs // operation.groups
-    outputs = range(all_outputs)[chunk.blocks.start * width : chunk.blocks.stop * width]
-    kernel = _slice(part.rows), _slice(part.columns)
-    taps = len(part.rows) * len(part.columns)
+    kernels, first = _kernels(plan, chunk), chunk.blocks.start * width
+    group_outputs = len(operation.weights) // operation.groups
+    slots = np.reshape(operation.source.slots, (operation.groups, -1)) - part.blocks.start * width
+    taps, size = len(part.rows) * len(part.columns), len(plan.taps[0].weights[0]) ** 2
 
-    dense = np.zeros((len(chunk.blocks) * width, len(part.blocks) * width, taps), np.int8)
-    for group in range(outputs[0] // group_outputs, outputs[-1] // group_outputs + 1):
-        first = max(outputs.start, group * group_outputs)
-        stop = min(outputs.stop, (group + 1) * group_outputs)
-        slots = np.array(operation.source.slots[group * group_inputs :][:group_inputs])
-        slots -= part.blocks.start * width
-        present = (slots >= 0) & (slots < dense.shape[1])
-        shown = operation.weights[(slice(first, stop), present, *kernel)]
-        rows = slice(first - outputs.start, stop - outputs.start)
-        dense[rows, slots[present]] = shown.reshape(stop - first, -1, taps)
+    dense = np.zeros((len(chunk.blocks) * width, len(part.blocks) * width, taps, size), np.int8)
+    for group in range(first // group_outputs, (first + len(kernels) - 1) // group_outputs + 1):
+        start, stop = (each * group_outputs - first for each in (group, group + 1))
+        outputs = slice(max(start, 0), min(stop, len(kernels)))
+        present = (slots[group] >= 0) & (slots[group] < dense.shape[1])
+        dense[outputs, slots[group, present]] = tap_weights(
+            kernels[outputs, present], plan.taps, part.rows, part.columns
+        )
 
-    blocks = dense.reshape(len(chunk.blocks), width, len(part.blocks), width, taps)
-    if plan.algorithm:
-        return blocks.transpose(0, 2, 3, 4, 1)
-    return blocks.transpose(0, 2, 4, 3, 1).reshape(len(chunk.blocks), -1, width, 1, width)
+    blocks = dense.reshape(len(chunk.blocks), width, len(part.blocks), width, taps, size)
+    return blocks.transpose(0, 2, 4, 3, 5, 1).reshape(len(chunk.blocks), -1, width, size, width)
 
 
 def _biases(plan: Plan, chunk: Chunk, weights: list[NDArray[np.int8]]) -> NDArray[np.uint32]:

@@ -91,12 +91,12 @@ def describe(
         input_width=x.extent,
         pad_top=y.pad,
         pad_left=x.pad,
-        kernel_height=y.taps,
-        kernel_width=x.taps,
+        kernel_height=len(part.rows),
+        kernel_width=len(part.columns),
         stride_y=y.stride,
         stride_x=x.stride,
-        dilation_y=operation.windows[0].dilation,
-        dilation_x=operation.windows[1].dilation,
+        dilation_y=plan.taps[0].spacing,
+        dilation_x=plan.taps[1].spacing,
         steps=plan.steps(part),
         positions=positions,
         depth=plan.steps(part) // positions,
@@ -151,9 +151,8 @@ class _Axis:
 
         self.pixels = len(pixels) + self._void
         self.items = ceil_div(self.pixels, algorithm.tile)
-        self.taps = algorithm.span if algorithm else len(taps)
         self.stride = window.stride * algorithm.tile // held.step
-        start = window.reach(pixels).start + taps.start * window.dilation
+        start = window.reach(pixels).start + taps.start * plan.taps[axis].spacing
         self.origin = max(start, held.start)
         self.pad = self.origin - start
         self.extent = len(range(self.origin, held.stop, held.step))

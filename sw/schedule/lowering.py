@@ -9,7 +9,6 @@ from hw.spec.arithmetic import RESCALE_INPUT_BITS
 from hw.spec.config import Config
 from hw.spec.descriptors import FILL_BYTES, Conv, bit_fields
 from hw.spec.errors import UserError
-from hw.spec.winograd import KERNEL_SIZE
 from sw.quantized import (
     FusedGlobalAverage,
     FusedMaxPool,
@@ -107,10 +106,8 @@ def _operation(
     (rows, row_pool), (columns, column_pool) = (_windows(conv, source, axis) for axis in range(2))
     bias = _centred_bias(conv, graph)
     magnitudes = np.abs(conv.weights, dtype=np.int16).sum(axis=(1, 2, 3), dtype=np.int64)
-    suits_winograd = (
-        conv.weights.shape[2:] == (KERNEL_SIZE, KERNEL_SIZE)
-        and conv.stride == conv.dilation == (1, 1)
-        and target.pixel_words == 1
+    allows_winograd = (
+        target.pixel_words == 1
         and not isinstance(conv.pool, FusedGlobalAverage)
         # No input may give a sum too wide for the exact division by the gain.
         and int((np.abs(bias) + 128 * magnitudes).max()) < 1 << RESCALE_INPUT_BITS - 1
@@ -127,7 +124,7 @@ def _operation(
         bias=bias,
         windows=(rows, columns),
         pools=(row_pool, column_pool),
-        suits_winograd=suits_winograd,
+        allows_winograd=allows_winograd,
     )
 
 
@@ -177,14 +174,7 @@ def _folded(operation: Operation, width: int) -> Operation:
         image.name, (rows.size, window.size), tuple(range(width)), width, image.fill,
         fold=Fold(image, step, columns.pad),
     )  # fmt: skip
-    return replace(
-        operation,
-        source=folded,
-        weights=weights,
-        groups=1,
-        windows=(rows, window),
-        suits_winograd=False,
-    )
+    return replace(operation, source=folded, weights=weights, groups=1, windows=(rows, window))
 
 
 def _check_limits(operation: Operation) -> None:

@@ -81,7 +81,7 @@ class Operation:
     bias: NDArray[np.int64]
     windows: tuple[Window, Window]
     pools: tuple[Window, Window]
-    suits_winograd: bool
+    allows_winograd: bool  #: By its sums and its output. The kernel may still not gain by it.
 
     @cached_property
     def blocks(self) -> int:

@@ -19,6 +19,7 @@ from hw.spec.winograd import KERNEL_SIZE, Algorithm
 from sw.schedule import timing
 from sw.schedule.geometry import ceil_div, cut, cut_evenly
 from sw.schedule.operations import Operation
+from sw.schedule.taps import saves_steps, taps_for
 
 _MOST_BLOCKS = bit_fields(Conv)["output_blocks"].most
 _MOST_TAPS = bit_fields(Conv)["kernel_width"].most
@@ -34,7 +35,7 @@ def bias_entries(config: Config) -> int:
 
 @dataclass(frozen=True)
 class Part:
-    """A share of a sum: some input blocks, and some rows and columns of the kernel."""
+    """A share of a sum: some input blocks, and some rows and columns of taps."""
 
     blocks: range
     rows: range
@@ -70,6 +71,8 @@ class Plan:
     ) -> None:
         self.operation, self.config, self.algorithm = operation, config, algorithm
         self.most_blocks, self._most_steps = most_blocks, most_steps
+        rows, columns = (taps_for(window, algorithm) for window in operation.windows)
+        self.taps = rows, columns
         self._costs: dict[Extent, Cost] = {}
         self._fill = cache(self._describe_fill)
         self._part_steps: dict[int, Counter[int]] = {}
@@ -89,10 +92,8 @@ class Plan:
         ]
 
     def steps(self, part: Part) -> int:
-        taps = self.algorithm.positions if self.algorithm else len(part.rows) * len(part.columns)
-        return taps * (
-            len(self.operation.sources) if self.operation.channelwise else len(part.blocks)
-        )
+        blocks = self.operation.sources if self.operation.channelwise else part.blocks
+        return len(blocks) * len(part.rows) * len(part.columns) * self.algorithm.positions
 
     def part_steps(self, blocks: int) -> Counter[int]:
         """How many parts have each number of steps, in the deepest chunk of this many blocks."""
@@ -111,33 +112,31 @@ class Plan:
         return self._costs[extent]
 
     def _parts(self, inputs: range) -> tuple[Part, ...]:
-        rows, columns = (range(window.kernel) for window in self.operation.windows)
-        height, width, taps = len(rows), len(columns), self.algorithm.positions
-        if self.algorithm == Algorithm.DIRECT:
-            width = min(width, _MOST_TAPS, self._most_steps)
-            height = min(height, _MOST_TAPS, self._most_steps // width)
-            taps = height * width
-        blocks = (
-            [inputs] if self.operation.channelwise else cut_evenly(inputs, self._most_steps // taps)
-        )
+        rows, columns = (range(len(each)) for each in self.taps)
+        room = self._most_steps // self.algorithm.positions
+        width = min(len(columns), _MOST_TAPS, room)
+        height = min(len(rows), _MOST_TAPS, room // width)
+        channelwise = self.operation.channelwise
+        blocks = [inputs] if channelwise else cut_evenly(inputs, room // (height * width))
         shares = blocks, cut(rows, height), cut(columns, width)
         return tuple(Part(*share) for share in product(*shares))
 
     def _cost(self, height: int, width: int, all_blocks: int) -> Cost:
         config, algorithm, capacity = self.config, self.algorithm, self.config.buffers.weight_steps
         operation = self.operation
-        items = ceil_div(height, algorithm.tile) * ceil_div(width, algorithm.tile)
+        rows, columns = ceil_div(height, algorithm.tile), ceil_div(width, algorithm.tile)
         compute = fill = exposed = weight_bytes = weight_steps = entries = 0
         for blocks, chunks in Counter(
             map(len, cut_evenly(range(all_blocks), self.most_blocks))
         ).items():
             parts = self.part_steps(blocks)
-            pieces = ceil_div(items, self.most_suspended_items(blocks)) if parts.total() > 1 else 1
+            room = self.most_suspended_items(blocks) if parts.total() > 1 else rows * columns
+            pieces = ceil_div(columns, room) * ceil_div(rows, max(room // columns, 1))
             chunk_steps = blocks * sum(parts.elements())
             stays = pieces > 1 and chunk_steps <= capacity
             for steps, count in parts.items():
                 shape = timing.ConvShape(
-                    algorithm, ceil_div(items, pieces), blocks, steps, operation.passes,
+                    algorithm, ceil_div(rows * columns, pieces), blocks, steps, operation.passes,
                     operation.channelwise,
                 )  # fmt: skip
                 compute += chunks * count * pieces * timing.conv_cycles(config, shape)
@@ -199,10 +198,18 @@ class Planner:
             self._best[key] = min(plans, key=lambda plan: plan.cost(extent).streamed, default=None)
         return self._best[key]
 
+    def _algorithms(self, operation: Operation) -> list[Algorithm]:
+        return [
+            each
+            for each in self._preferred
+            if each == Algorithm.DIRECT
+            or (operation.allows_winograd and saves_steps(operation.windows, each))
+        ] or [Algorithm.DIRECT]
+
     def _plans(self, operation: Operation) -> Iterator[Plan]:
         config, buffers = self.config, self.config.buffers
         most = min(_MOST_BLOCKS, operation.blocks)
-        for algorithm in self._preferred if operation.suits_winograd else (Algorithm.DIRECT,):
+        for algorithm in self._algorithms(operation):
             # A suspended sum must be able to hold a whole pooling window.
             window_items = 1
             for pool in () if operation.average else operation.pools:

@@ -65,7 +65,8 @@ def conv_cycles(config: Config, shape: ConvShape) -> int:
 def _stage_cycles(config: Config, shape: ConvShape) -> tuple[int, int, int]:
     algorithm, items, blocks, steps, passes, channelwise = shape
     groups, patches = ceil_div(items, config.array.lanes), blocks if channelwise else 1
-    gather, multiply = items * patches * steps, groups * blocks * steps
+    gather = patches * max(ceil_div(items, config.array.read_ports) * steps, items)
+    multiply = groups * blocks * steps
     # What the patch ring cannot hold of the next group is gathered while the array waits.
     if late := max(2 * steps - config.buffers.patch_steps, 0):
         multiply += gather - groups * patches * (steps - late)
@@ -157,6 +158,7 @@ class _Core:
         gather, multiply, drain = _stage_cycles(config, shape)
         patches = conv.groups * (blocks if conv.channelwise else 1)
 
+        turns = lanes // config.array.read_ports
         start = max(ready, self._gathered) + _GATHER_LATENCY[algorithm]
         # A store that is still under way takes the scratchpad's read port for each of its words.
         storing = (
@@ -165,9 +167,9 @@ class _Core:
         stolen = min(self._stored_words, storing, gather)
         self._stored_words = min(self._stored_words, storing) - stolen
         # Each stage can be ahead of the next only by what the ring between them holds.
-        gathered = max(start + gather + stolen, self._multiplied + gather - ring * lanes)
+        gathered = max(start + gather + stolen, self._multiplied + gather - ring * turns)
 
-        first_step = max(start + min(items, lanes) * conv.steps, self._multiplied)
+        first_step = max(start + min(gather, turns * conv.steps), self._multiplied)
         last_step = max(
             first_step + multiply, gathered + conv.groups * blocks * conv.steps // patches
         )
