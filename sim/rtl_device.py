@@ -5,6 +5,7 @@ import os
 from ctypes import POINTER, c_char_p, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from hw.lib.reset import FLUSH_CYCLES
 from hw.spec.boards import Ddr
@@ -16,6 +17,8 @@ from sim.memory import Memory, MemoryBuffer
 from sim.verilator import compile_model
 from sw.driver import DeviceError
 
+#: Names a folder, in which each device leaves its counts of lines and toggles as it closes.
+COVERAGE_VARIABLE = "FIRELANE_COVERAGE"
 _HARNESS = Path(__file__).with_name("harness")
 #: The result and arguments of each function in harness.cpp.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
@@ -41,7 +44,7 @@ class RtlDevice(SimulatedDevice):
 
     def __init__(self, config: Config, *, ddr: Ddr | None = None, **options: Any) -> None:
         """`ddr` stands in for the board's memory."""
-        self._ddr = ddr
+        self._ddr, self._coverage = ddr, os.environ.get(COVERAGE_VARIABLE)
         super().__init__(config, **options)
 
     def read_register(self, address: int) -> int:
@@ -76,11 +79,14 @@ class RtlDevice(SimulatedDevice):
 
     def close(self) -> None:
         if self._harness:
+            if self._coverage:
+                path = Path(self._coverage, f"{self._config.name}-{uuid4().hex}.dat")
+                self._library.harness_write_coverage(c_void_p(self._harness), os.fsencode(path))
             self._functions["close"](self._harness)
             self._harness = None
 
     def _start(self) -> None:
-        library = ctypes.CDLL(str(self._compile()))
+        self._library = library = ctypes.CDLL(str(self._compile()))
         self._functions = {
             name: ctypes.CFUNCTYPE(*types)((f"harness_{name}", library))
             for name, types in _FUNCTIONS.items()
@@ -96,6 +102,8 @@ class RtlDevice(SimulatedDevice):
         # Hidden symbols keep several cores apart in one process.
         flags = f"-fPIC -fvisibility=hidden -DVL_TIME_CONTEXT -DARRAY_CLOCK={array_clock}"
         options = ["-CFLAGS", flags, "-LDFLAGS", "-shared", *self._trace_options]
+        if self._coverage:
+            options += ["--coverage-line", "--coverage-toggle"]
         return compile_model(sources | {"core.v": self._verilog}, TOP_MODULE, options, "-O2")
 
     def _run_until_interrupt(self, cycles: int) -> bool:

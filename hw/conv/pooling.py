@@ -44,7 +44,7 @@ class Pooling(wiring.Component):
         complete = ~job.suspend & (place.last_item | ~job.average) & (place.half | ~job.product)
         wanted = register(m, place.valid & inside & complete)
         step_x, window_x = self._axis(m, "x", place.x, job.width)
-        step_y, window_y = self._axis(m, "y", place.y, job.height)
+        step_y, window_y = self._axis(m, "y", place.y, job.height, resume=job.pool_y_resume)
         later = register(m, place)
 
         m.submodules.rows = rows = MaxPool(
@@ -55,7 +55,9 @@ class Pooling(wiring.Component):
         )
         self._control(m, rows, wanted, Cat(later.y[:_TILE_ROW_BITS], later.block), step_x, 0)
         pooled = wanted & step_x.closes
-        self._control(m, columns, pooled, later.pool_offset + window_x, step_y, rows.latency)
+        # Other layers leave the column maxima alone, for a descriptor that resumes them.
+        kept = pooled & (job.pool_y_halve | job.pool_y_overlap)
+        self._control(m, columns, kept, later.pool_offset + window_x, step_y, rows.latency)
 
         y, x = (register(m, Mux(job.average, 0, window)) for window in (window_y, window_x))
         address = add_up(
@@ -79,10 +81,10 @@ class Pooling(wiring.Component):
         return m
 
     def _axis(
-        self, m: Module, axis: str, position: Value, final: Value
+        self, m: Module, axis: str, position: Value, final: Value, **settings: Value
     ) -> tuple[data.View, Signal]:
         window = {key: self.job[f"pool_{axis}_{key}"] for key in ("halve", "overlap", "pad")}
-        return pool_step(m, position, position == final, **window)
+        return pool_step(m, position, position == final, **window, **settings)
 
     def _control(
         self, m: Module, pool: MaxPool, valid: Value, slot: Value, step: data.View, behind: int

@@ -28,9 +28,10 @@ SETTINGS = wiring.Signature(
 
 
 class Registers(wiring.Component):
-    """The host's view of the core. Settings cannot change while it is busy.
+    """The host's view of the core. `settings` change only as a run starts.
 
-    `enable` is high while the engines may run, and `ending` pulses as it falls.
+    `enable` is high while the engines may run, and `ending` pulses as it falls. An access is
+    answered within six cycles.
     """
 
     def __init__(self, config: Config) -> None:
@@ -57,9 +58,9 @@ class Registers(wiring.Component):
         wiring.connect(m, wiring.flipped(self.engines), supervisor.engines)
         m.d.comb += [self.enable.eq(supervisor.enable), self.ending.eq(supervisor.ending)]
 
-        readable = self._settings(m, slave.writes, supervisor) | self._run(
-            m, slave.writes, supervisor
-        )
+        queued = Signal()
+        readable = self._settings(m, slave.writes, supervisor, queued)
+        readable |= self._run(m, slave.writes, supervisor, queued)
         readable |= {Register.ID: registers.CORE_ID, Register.FINGERPRINT: self._config.fingerprint}
         plain = Signal(32, reset_less=True)
         m.d.sync += plain.eq(0)
@@ -76,7 +77,7 @@ class Registers(wiring.Component):
         return m
 
     def _settings(
-        self, m: Module, writes: stream.Interface, supervisor: Supervisor
+        self, m: Module, writes: stream.Interface, supervisor: Supervisor, queued: Signal
     ) -> dict[Register, Value]:
         settings, write = self.settings, writes.payload
         addresses = {
@@ -90,15 +91,19 @@ class Registers(wiring.Component):
             Register.TABLE_LENGTH: settings.table_length,
             Register.PATIENCE: supervisor.patience,
         }
+        staged = {}
         for address, setting in (addresses | counts).items():
-            value = write.data & -registers.BUFFER_ALIGNMENT if address in addresses else write.data
-            for start, strobe in zip(range(0, len(setting), 8), write.strobes, strict=False):
-                with m.If(writes.valid & (write.address == address) & strobe & ~supervisor.busy):
-                    m.d.sync += setting[start : start + 8].eq(value[start:])
-        return addresses | counts
+            staged[address] = held = Signal(len(setting), name=address.name.lower())
+            mask = -registers.BUFFER_ALIGNMENT if address in addresses else -1
+            for start, strobe in zip(range(0, len(held), 8), write.strobes, strict=False):
+                with m.If(writes.valid & (write.address == address) & strobe & ~queued):
+                    m.d.sync += held[start : start + 8].eq((write.data & mask)[start:])
+            with m.If(supervisor.start):
+                m.d.sync += setting.eq(held & mask)
+        return staged
 
     def _run(
-        self, m: Module, writes: stream.Interface, supervisor: Supervisor
+        self, m: Module, writes: stream.Interface, supervisor: Supervisor, queued: Signal
     ) -> dict[Register, Value]:
         def commands(control: Control) -> Value:
             write = writes.payload
@@ -106,19 +111,37 @@ class Registers(wiring.Component):
             return addressed & write.data[exact_log2(control)]
 
         start, cycles, retired = supervisor.start, Signal(32), Signal.like(self.retired)
+        starts = commands(Control.START) & ~supervisor.busy & ~start
+        aborts = commands(Control.ABORT)
+        proceeds = queued & supervisor.idle & ~supervisor.causes.as_value().any() & ~aborts
         m.d.sync += [
-            start.eq(commands(Control.START) & ~supervisor.busy),
-            supervisor.abort.eq(commands(Control.ABORT)),
-            self.irq.eq(supervisor.done | self.irq & ~start & ~commands(Control.ACKNOWLEDGE)),
+            start.eq(starts | proceeds),
+            queued.eq(commands(Control.QUEUE) | queued & ~start & ~aborts),
+            supervisor.abort.eq(aborts),
             # The start write is a cycle old when `start` pulses, and two when `busy` rises.
             cycles.eq(Mux(start, 2, cycles + supervisor.busy)),
         ]
+        previous_cycles = Signal(32)
+        with m.If(start):
+            m.d.sync += previous_cycles.eq(cycles)
         with m.If(start | supervisor.enable):
             m.d.sync += retired.eq(Mux(start, 0, self.retired))
+        self._interrupt(m, supervisor.done, commands(Control.ACKNOWLEDGE), clears=starts | aborts)
         culprit = supervisor.culprit
         return {
-            Register.STATUS: Cat(supervisor.busy, self.irq, supervisor.causes),
+            Register.STATUS: Cat(supervisor.busy, self.irq, supervisor.causes, queued),
             Register.CYCLES: cycles,
+            Register.PREVIOUS_CYCLES: previous_cycles,
             Register.PROGRESS: retired,
             Register.FAULT: culprit.engine.shift_left(registers.FAULT_ENGINE_SHIFT) | culprit.count,
         }
+
+    def _interrupt(self, m: Module, done: Value, acknowledged: Value, *, clears: Value) -> None:
+        """Two runs may end before the host has looked, and each is acknowledged on its own."""
+        second = Signal()
+        with m.If(clears):
+            m.d.sync += [self.irq.eq(done), second.eq(0)]
+        with m.Elif(done & ~acknowledged):
+            m.d.sync += [self.irq.eq(1), second.eq(self.irq)]
+        with m.Elif(acknowledged):
+            m.d.sync += [self.irq.eq(second | done), second.eq(second & done)]

@@ -36,7 +36,8 @@ class Supervisor(wiring.Component):
     """Holds the engines in reset except during a run, so that no run can affect the next.
 
     However a run ends, the masters are halted and the bus is drained before `busy` falls. If the
-    bus never answers, `done` pulses all the same, and `busy` stays.
+    bus never answers, `done` pulses all the same, and `busy` stays. It is `idle`
+    `FLUSH_CYCLES` after the drain; an earlier `start` waits for that.
     """
 
     def __init__(self) -> None:
@@ -49,6 +50,7 @@ class Supervisor(wiring.Component):
                 "enable": Out(1),
                 "ending": Out(1),
                 "busy": Out(1),
+                "idle": Out(1),
                 "done": Out(1),
                 "causes": Out(CAUSES),
                 "culprit": Out(CULPRIT),
@@ -75,9 +77,12 @@ class Supervisor(wiring.Component):
             m.d.sync += [self.busy.eq(1), self.causes.eq(0), gave_up.eq(0)]
 
         with m.FSM():
-            with m.State("Idle"), m.If(self.start | self.busy):
-                m.d.sync += self.enable.eq(1)
-                m.next = "Run"
+            with m.State("Idle"):
+                with m.If(self.start | self.busy):
+                    m.d.sync += self.enable.eq(1)
+                    m.next = "Run"
+                with m.Else():
+                    m.d.comb += self.idle.eq(1)
             with m.State("Run"), m.If(causes.any() | engines.finished):
                 m.d.sync += [
                     self.causes.eq(causes),

@@ -21,7 +21,7 @@ class Loader(wiring.Component):
 
     A window one beat wider than a word slides along each row, so a word can start at any byte,
     and words can overlap. One beat in and one word out in each cycle, whichever is the limit. A
-    word leaves five cycles after its last beat came.
+    word leaves six cycles after its last beat came.
     """
 
     def __init__(self, config: Config) -> None:
@@ -77,7 +77,7 @@ class Loader(wiring.Component):
             address = self.o.payload.address
             m.d.sync += address.eq(Mux(work.begins, job.address, address + 1))
         m.d.comb += [
-            queue.i.valid.eq(delay(m, emits, 2)),
+            queue.i.valid.eq(delay(m, emits, 3)),
             queue.i.payload.eq(codes),
             queue.o.ready.eq(self.o.ready),
             self.o.valid.eq(queue.o.valid),
@@ -87,7 +87,7 @@ class Loader(wiring.Component):
         return m
 
     def _codes(self, m: Module, byte: Value, real: Value) -> Value:
-        """The word that starts at `byte`, with fill where it is not `real`; two cycles later."""
+        """The word that starts at `byte`, with fill where it is not `real`; three cycles later."""
         word_bytes, beat_bytes = self._config.word_bytes, self._config.beat_bytes
         newest = register(m, self.i.payload)
         beats = [Signal.like(newest, name="window") for _ in range(word_bytes // beat_bytes + 1)]
@@ -98,12 +98,13 @@ class Loader(wiring.Component):
 
         # Two levels of multiplexers: by four bytes, and then by one.
         fours = (Cat(beats)[8 * at :][: 8 * (word_bytes + 3)] for at in range(0, beat_bytes, 4))
-        near = select(m, byte[2:], *fours)
-        aligned = select(m, byte[:2], *(near[8 * at :][: 8 * word_bytes] for at in range(4)))
+        near = register(m, select(m, byte[2:], *fours))
+        ones = (near[8 * at :][: 8 * word_bytes] for at in range(4))
+        aligned = select(m, register(m, byte[:2]), *ones)
         fill = self.jobs.payload.fill
         codes = (
             Mux(keep, aligned.word_select(index, 8), fill.word_select(index % FILL_BYTES, 8))
-            for index, keep in enumerate(register(m, real, name="real"))
+            for index, keep in enumerate(delay(m, real, 2))
         )
         return register(m, Cat(codes), name="codes")
 

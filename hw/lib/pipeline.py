@@ -1,6 +1,6 @@
 """Registers for fixed-latency pipelines. None has a reset: a long enough reset flushes them."""
 
-from amaranth import Array, Cat, Module, Signal, Value
+from amaranth import Array, Module, Signal, Value
 from amaranth.hdl import ValueLike
 from amaranth.tracer import get_var_name
 
@@ -53,16 +53,17 @@ def broadcast(
     return [copies[user // users_per_copy] for user in range(users)]
 
 
-def select(m: Module, choice: Value, *options: ValueLike) -> Value:
+def select(m: Module, choice: Value, *options: ValueLike) -> Signal:
     """One of `options`, however wide, by a `choice` that comes one cycle before them."""
     values = [Value.cast(each) for each in options]
     values += values[-1:] * ((1 << len(choice)) - len(values))
     starts = range(0, len(values[0]), 8)
     choices = broadcast(m, choice, users=len(starts), loads_each=8 * ((len(options) + 3) // 4))
-    return Cat(
-        Array(each[start : start + 8] for each in values)[own]
-        for start, own in zip(starts, choices, strict=True)
-    )
+    chosen = Signal(len(values[0]), name=get_var_name(default="chosen"))
+    for start, own in zip(starts, choices, strict=True):
+        part = slice(start, start + 8)
+        m.d.comb += chosen[part].eq(Array(each[part] for each in values)[own])
+    return chosen
 
 
 def private_register(m: Module, value: ValueLike, *, name: str, domain: str = "sync") -> Signal:

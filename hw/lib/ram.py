@@ -5,7 +5,7 @@ from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream
 from amaranth.lib.memory import Memory
 
-from hw.lib.pipeline import register
+from hw.lib.pipeline import broadcast, register
 
 #: A block RAM has a write enable for each byte and its parity bit.
 _BITS_PER_ENABLE = 9
@@ -56,14 +56,17 @@ def banked_rams(
     m: Module, name: str, writes: stream.Interface, *, banks: int, depth: int, style: str
 ) -> list[Ram]:
     """Memories that take a stream of (`data`, `address`, `bank`), one cycle later."""
-    write = register(m, writes.payload, name=f"{name}_write")
+    write = writes.payload
+    entering = register(m, write.data, name=f"{name}_data")
+    # A distributed memory has a cell for every three bits.
+    loads = Shape.cast(write.data.shape()).width // 3
     rams = []
-    for bank in range(banks):
+    for bank, address in enumerate(broadcast(m, write.address, users=banks, loads_each=loads)):
         m.submodules[f"{name}{bank}"] = ram = Ram(write.data.shape(), depth=depth, style=style)
         m.d.comb += [
-            ram.write.en.eq(register(m, writes.valid & (writes.payload.bank == bank))),
-            ram.write.addr.eq(write.address),
-            ram.write.data.eq(write.data),
+            ram.write.en.eq(register(m, writes.valid & (write.bank == bank))),
+            ram.write.addr.eq(address),
+            ram.write.data.eq(entering),
         ]
         rams.append(ram)
     return rams

@@ -40,6 +40,11 @@ class Work:
             self._m.d.sync += self.active.eq(0)
 
 
+def _lockstep_slices(bits: int) -> list[slice]:
+    """Each slice of a wide payload gets control logic of its own, to bound the fan-out."""
+    return [slice(start, start + LOADS_PER_COPY) for start in range(0, bits, LOADS_PER_COPY)]
+
+
 class Queue(wiring.Component):
     """A typed FIFO whose output comes straight from a register.
 
@@ -52,9 +57,7 @@ class Queue(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        # A wide payload is cut into queues that run in lockstep, to bound each one's fan-out.
-        for start in range(0, self._width, LOADS_PER_COPY):
-            part = slice(start, start + LOADS_PER_COPY)
+        for part in _lockstep_slices(self._width):
             entering, leaving = (Value.cast(port.payload)[part] for port in (self.i, self.o))
             m.submodules += [ram := Ram(len(entering), depth=self._depth, style=self._style)]
             level = tally(m, len(ram.write.addr) + 1, up=ram.write.en, down=ram.read.en)
@@ -71,7 +74,7 @@ class Queue(wiring.Component):
                 ram.read.en.eq(vacant & level.any()),
                 leaving.eq(ram.read.data),
             ]
-            if start == 0:
+            if part.start == 0:
                 m.d.comb += [self.i.ready.eq(~level[-1]), self.o.valid.eq(valid)]
         return m
 
@@ -87,15 +90,19 @@ class Widen(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        part = Loop(m, self._parts - 1, fires(self.i))
-        m.d.comb += self.i.ready.eq(~self.o.valid | self.o.ready)
-        with m.If(self.i.ready):
-            m.d.sync += self.o.valid.eq(part.done)
-        for index in range(self._parts):
-            held = Signal.like(self.i.payload, reset_less=True)
-            m.d.comb += self.o.payload.word_select(index, len(held)).eq(held)
-            with m.If(self.i.ready & (part.index == index)):
-                m.d.sync += held.eq(self.i.payload)
+        bits = len(self.i.payload)
+        for mine in _lockstep_slices(bits):
+            valid = Signal()
+            vacant = ~valid | self.o.ready
+            part = Loop(m, self._parts - 1, self.i.valid & vacant)
+            with m.If(vacant):
+                m.d.sync += valid.eq(part.done)
+            for index in range(self._parts):
+                held = Signal.like(self.i.payload[mine], reset_less=True)
+                m.d.comb += self.o.payload.word_select(index, bits)[mine].eq(held)
+                with m.If(vacant & (part.index == index)):
+                    m.d.sync += held.eq(self.i.payload[mine])
+        m.d.comb += [self.i.ready.eq(vacant), self.o.valid.eq(valid)]
         return m
 
 

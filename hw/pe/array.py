@@ -158,4 +158,5 @@ class Array(wiring.Component):
             left, right = (delay(m, feed, 2, domain=self._domain) for feed in feeds)
             factors.append((left, right))
         first, *rest = self._cascade(m, factors)
-        return delay(m, sum(rest, first)[:SUM_BITS], self.latency - self._cascade_latency(length))
+        wait = self.latency - self._cascade_latency(length)
+        return delay(m, sum(rest, first)[:SUM_BITS], wait, keep=True)

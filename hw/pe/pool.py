@@ -1,6 +1,7 @@
 """Max pooling along one axis. Two of these make the fused pooling unit."""
 
 from amaranth import Module, Mux, Signal, Value
+from amaranth.hdl import ValueLike
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -22,7 +23,14 @@ POOL_STEP = data.StructLayout(
 
 
 def pool_step(
-    m: Module, position: Value, last: Value, *, halve: Value, overlap: Value, pad: Value
+    m: Module,
+    position: Value,
+    last: Value,
+    *,
+    halve: Value,
+    overlap: Value,
+    pad: Value,
+    resume: ValueLike = 0,
 ) -> tuple[data.View, Signal]:
     """What a pixel does on one axis, and the index of the window it closes; one cycle later."""
     lead = register(m, pad - overlap)
@@ -30,7 +38,7 @@ def pool_step(
     odd = position[0] ^ pad[0]
     step = Signal(POOL_STEP, reset_less=True)
     m.d.sync += [
-        step.joins.eq(position.any() & (overlap | halve & odd)),
+        step.joins.eq((position.any() | resume) & (overlap | halve & odd)),
         step.opens.eq(~(halve & odd)),
         step.closes.eq(last | ~past_overlap[-1] & (~halve | past_overlap[0])),
     ]

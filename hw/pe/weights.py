@@ -39,7 +39,9 @@ class WeightMemory(wiring.Component):
         depth, shape = self._config.buffers.weight_steps, write.data.shape()
         for skew, members in groupby(range(len(self.weights)), self._skew):
             rows = list(members)
-            ram = SharedRam(shape, parts=len(rows), depth=depth, style=self._config.ram_style(depth))
+            ram = SharedRam(
+                shape, parts=len(rows), depth=depth, style=self._config.ram_style(depth)
+            )
             m.submodules[f"skew{skew}"] = ram
             m.d.comb += [ram.write.addr.eq(address), ram.read.addr.eq(delay(m, self.address, skew))]
             for part, row in enumerate(rows):

@@ -50,7 +50,11 @@ _NAME = _Rule("a name", lambda value: isinstance(value, str) and value != "")
 _SCHEMA: dict[str, Any] = {
     "name": _NAME,
     "board": _NAME,
-    "array": {"channels": _one_of(8, 16, 32), "lanes": _between(1, 8), "read_ports": _one_of(1, 2, 4)},
+    "array": {
+        "channels": _one_of(8, 16, 32),
+        "lanes": _between(1, 8),
+        "read_ports": _one_of(1, 2, 4),
+    },
     "buffers": {
         "scratchpad_words": _between(1024, 65536),
         "weight_steps": _power_of_two(128, 4096),

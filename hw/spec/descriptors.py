@@ -186,6 +186,7 @@ class Conv(Descriptor):
     pool_y_overlap: int = number(1, "Pooling kernel is one more than the stride")
     pool_y_pad: int = number(2, "Rows that the first window lacks")
     pool_y_void: int = number(1, "The last row is padding")
+    pool_y_resume: int = number(1, "The last pooling descriptor left the rows that it lacks")
     pool_x_halve: int = number(1, "As for rows")
     pool_x_overlap: int = number(1, "As for rows")
     pool_x_pad: int = number(2, "As for rows")

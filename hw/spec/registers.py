@@ -1,4 +1,8 @@
-"""The AXI-Lite register map. Registers are 32 bits wide; unmapped addresses read as zero."""
+"""The AXI-Lite register map. Registers are 32 bits wide; unmapped addresses read as zero.
+
+A run takes a copy of the settings, `TABLE_ADDRESS` to `PATIENCE`, as it begins. So the host may set
+up the next run meanwhile, and `QUEUE` it.
+"""
 
 from enum import IntEnum, IntFlag
 
@@ -27,16 +31,18 @@ class Register(IntEnum):
     CYCLES = 0x2C  #: Core clocks from the last start to its interrupt, or to now.
     PROGRESS = 0x30  #: Descriptors finished since the last start.
     FAULT = 0x34  #: The engine at fault (a `Kind`, or 0 for fetching), and how many it had done.
+    PREVIOUS_CYCLES = 0x38  #: What `CYCLES` read as the last run began.
 
 
 class Control(IntFlag):
     START = 1  #: Run the table. Ignored while busy; clears `DONE` and the faults.
-    ACKNOWLEDGE = 2  #: Clear `DONE`.
-    ABORT = 4  #: End the run as soon as the bursts in flight are complete.
+    ACKNOWLEDGE = 2  #: Take back the `DONE` of one run.
+    ABORT = 4  #: Clear `DONE` and `QUEUED`, and end a run once its bursts in flight are complete.
+    QUEUE = 8  #: Run the table as soon as the core is idle, unless the run before it has failed.
 
 
 class Status(IntFlag):
-    BUSY = 1  #: The core may touch memory. Addresses cannot be changed.
+    BUSY = 1  #: The core may touch memory.
     DONE = 2  #: The interrupt line. It comes with `BUSY` only if the bus no longer answers.
     READ_ERROR = 4  #: A read was answered with SLVERR or DECERR.
     WRITE_ERROR = 8  #: A write was answered with SLVERR or DECERR.
@@ -44,10 +50,11 @@ class Status(IntFlag):
     WINDOW_ERROR = 32  #: A descriptor asked for memory outside its buffer, and did not get it.
     STALLED = 64  #: Nothing moved for `PATIENCE` cycles.
     ABORTED = 128  #: The host ended the run.
+    QUEUED = 256  #: A run waits to begin. The settings cannot be changed.
 
 
 #: The causes that end a run early. The first to occur is the one reported.
-FAULTS = tuple(flag for flag in Status if flag > Status.DONE)
+FAULTS = tuple(flag for flag in Status if Status.DONE < flag < Status.QUEUED)
 
 
 class Counter(IntEnum):

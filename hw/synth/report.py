@@ -69,7 +69,10 @@ def _blocks(netlist: Netlist) -> str:
     for cell in netlist.cells:
         for name in {_block(netlist, cell, levels + 1) for levels in range(_BLOCK_LEVELS)}:
             blocks[name].append(cell)
-    rows = [(name, *astuple(count_resources(blocks[name], netlist.ultra_rams))) for name in sorted(blocks)]
+    rows = [
+        (name, *astuple(count_resources(blocks[name], netlist.ultra_rams)))
+        for name in sorted(blocks)
+    ]
     return tabulate(rows, ["block", *(field.name for field in fields(Resources))])
 
 

@@ -88,3 +88,18 @@ async def writes_each_row_and_nothing_else(dut: Any) -> None:
         await ClockCycles(dut.clk, 1, rising=False)
     assert ram.read(0, MEMORY_BYTES) == expected
     assert 1 < max(in_flight) <= config.ports.outstanding_bursts
+
+
+@cocotb.test(skip=IS_READER, timeout_time=1, timeout_unit="ms")
+async def completes_its_bursts_without_writing_once_halted(dut: Any) -> None:
+    _, rng = await begin(dut, "requests_valid", "state_halt", "i_valid")
+    ram = AxiRamWrite(AxiWriteBus.from_prefix(dut, "bus"), dut.clk, size=MEMORY_BYTES)
+    ram.write(0, before := rng.bytes(MEMORY_BYTES))
+    dut.window.value = WHOLE_MEMORY
+    cocotb.start_soon(send(dut, "requests", [REQUEST.const({"length": 4095}).as_bits()]))
+    await ClockCycles(dut.clk, 50, rising=False)
+    assert not dut.state_quiet.value
+    dut.state_halt.value = 1
+    while not dut.state_quiet.value:
+        await ClockCycles(dut.clk, 1, rising=False)
+    assert ram.read(0, MEMORY_BYTES) == before

@@ -44,7 +44,7 @@ class RegistersProof(Proof):
         self.covers += [r.waited & r.fires & (bus.rdata == CORE_ID), b.waited & r.valid & aw.valid]
 
     def _check_settings(self, block: Registers) -> None:
-        """What the proofs of the masters assume of their windows."""
+        """What the proofs of the masters assume. They leave reset a cycle after `enable` rises."""
         settings, supervisor = block.settings, self.inside["supervisor"]
         constants, data = settings.constants, settings.data
         edges = [settings.table_address, constants.start, constants.end, data.start, data.end]
@@ -52,12 +52,13 @@ class RegistersProof(Proof):
         self.rules |= {
             "windows are aligned": Cat(edge % BUFFER_ALIGNMENT for edge in edges) == 0,
             "windows are fixed in a run": implies(
-                block.enable, granted == register(self.m, granted)
+                register(self.m, block.enable), granted == register(self.m, granted)
             ),
         }
         self.lemmas += [
             block.enable == (self.inside / "supervisor").in_state("Run", "Drain"),
             implies(block.enable, supervisor.busy),
+            implies(supervisor.start, ~supervisor.busy),
         ]
         self.covers.append(block.enable & block.bus.bvalid & (data.end != 0))
 

@@ -6,6 +6,9 @@
 #include "Vtop.h"
 #include "ddr.h"
 #include "verilated.h"
+#if VM_COVERAGE
+#include "verilated_cov.h"
+#endif
 #if VM_TRACE
 #include "verilated_vcd_c.h"
 #endif
@@ -71,6 +74,10 @@ public:
         return core_.irq;
     }
 
+#if VM_COVERAGE
+    void write_coverage(const char* path) { context_.coveragep()->write(path); }
+#endif
+
 private:
     // Calls `observe` just before the rising edge, when handshakes can be seen.
     template <typename Observer> void cycle(Observer observe) {
@@ -78,9 +85,10 @@ private:
         approach_edge();
         ddr.sample(now);
         observe();
+        const bool was_high = core_.irq;
         set_clocks(1, 1);
         ++now;
-        if (core_.irq && ddr.must_await_writes()) {
+        if (core_.irq && !was_high && ddr.must_await_writes()) {
             throw std::runtime_error("the interrupt rose before every write had its response");
         }
     }
@@ -162,6 +170,11 @@ EXPORT Harness* harness_open(const DdrParameters* parameters, uint64_t reset_cyc
 }
 
 EXPORT void harness_close(Harness* harness) { delete harness; }
+#if VM_COVERAGE
+EXPORT void harness_write_coverage(Harness* harness, const char* path) {
+    harness->write_coverage(path);
+}
+#endif
 EXPORT const char* harness_failure(Harness* harness) { return harness->failure.c_str(); }
 EXPORT uint64_t harness_cycles(Harness* harness) { return harness->now; }
 EXPORT uint64_t harness_ddr_bytes(Harness* harness) { return harness->ddr.bytes_moved; }

@@ -24,16 +24,16 @@ def check_fingerprint(wanted: Config, found: int, core: str = "the core") -> Non
         )
 
 
-def is_busy(device: Device) -> bool:
-    return bool(device.read_register(Register.STATUS) & Status.BUSY)
+def read_status(device: Device) -> Status:
+    return Status(device.read_register(Register.STATUS))
 
 
 def stop(device: Device) -> None:
     """Ends any run, also one that another process left. Afterwards buffers may be freed."""
-    if is_busy(device):
-        device.write_register(Register.CONTROL, Control.ABORT | Control.ACKNOWLEDGE)
-        if is_busy(device):
-            device.wait(2 * PATIENCE_CYCLES)
-        if is_busy(device):
+    device.write_register(Register.CONTROL, Control.ABORT)
+    if read_status(device) & Status.BUSY:
+        device.wait(2 * PATIENCE_CYCLES)
+        if read_status(device) & Status.BUSY:
             raise DeviceError("the core is still busy: the bus does not complete its bursts")
-    device.write_register(Register.CONTROL, Control.ACKNOWLEDGE)
+    # Not an acknowledgement, as a run that gave up on the bus ends twice.
+    device.write_register(Register.CONTROL, Control.ABORT)

@@ -11,6 +11,8 @@ from sw.program import Program
 
 #: A run counts as hung once it has taken this many times its prediction, and a little more.
 _TIMEOUT_FACTOR = 10
+#: Reads of the status, which take far longer than the core does between two runs.
+_HANDOVER_READS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +36,13 @@ class Run:
 
 
 class Core:
-    """Runs one table at a time. It holds on to a run, and so to its buffers, until that ends."""
+    """Runs one table, with one more queued. It holds on to a run's buffers until that ends."""
 
     def __init__(self, device: Device) -> None:
         self.device = device
         #: The run whose cycles the counters hold.
         self.last_run: Run | None = None
-        self._running: Run | None = None
+        self._runs: list[Run] = []
         self._ddr_bytes_before = 0
 
     def load(self, program: Program) -> Resident:
@@ -52,18 +54,23 @@ class Core:
         resident.constants.write(0, program.constants)
         return resident
 
-    def start(self, resident: Resident) -> Run:
-        """Lets the run before end, and returns as soon as the new one is under way."""
-        self._come_to_rest()
+    def start(self, resident: Resident, *, behind: Run | None = None) -> Run:
+        """Queues the run if only `behind` is under way, and else lets all earlier ones end."""
+        if self._runs != [behind] or (behind and behind.failure):
+            self._come_to_rest()
+            self._ddr_bytes_before = self.device.ddr_bytes() or 0
         self._grant(resident)
-        self._ddr_bytes_before = self.device.ddr_bytes() or 0
-        self._running = self.last_run = run = Run(resident)
-        self.device.write_register(Register.CONTROL, Control.START)
+        command = Control.QUEUE if self._runs else Control.START
+        self.last_run = run = Run(resident)
+        self._runs.append(run)
+        self.device.write_register(Register.CONTROL, command)
         return run
 
     def finish(self, run: Run) -> None:
-        if run is self._running:
-            self._await(run)
+        while run in self._runs and not self._runs[0].failure:
+            self._await_oldest()
+        if run in self._runs[1:]:
+            self.stop()
         if run.failure:
             raise run.failure
 
@@ -76,49 +83,66 @@ class Core:
         return run.cycles
 
     def cancel(self, resident: Resident) -> None:
-        """Aborts its run, if that is under way."""
-        if self._running and self._running.resident is resident:
+        """Aborts its run, if that has not ended; and with it the run that it is queued with."""
+        if any(run.resident is resident for run in self._runs):
             self.stop()
 
     def stop(self) -> None:
         control.stop(self.device)
-        if self._running:
-            self._running.failure = DeviceError("the run was aborted")
-            self._running = None
+        for run in self._runs:
+            run.failure = run.failure or DeviceError("the run was aborted")
+        self._runs.clear()
 
     def close(self) -> None:
         try:
             self.device.close()
         finally:
-            self._running = None
+            self._runs.clear()
 
     def read_counters(self, slot: int) -> dict[Counter, int]:
         return {kind: self.device.read_register(counter_address(slot, kind)) for kind in Counter}
 
     def _come_to_rest(self) -> None:
-        if self._running:
-            self._await(self._running)
+        while self._runs and not self._runs[0].failure:
+            self._await_oldest()
         self.stop()
 
-    def _await(self, run: Run) -> None:
-        device, program = self.device, run.resident.program
-        timeout = _TIMEOUT_FACTOR * program.predicted_cycles + 2 * PATIENCE_CYCLES
-        interrupted = device.wait(timeout)
-        status = device.read_register(Register.STATUS)
-        if not interrupted:
+    def _await_oldest(self) -> None:
+        """A run that fails stays listed for as long as the core is busy."""
+        device, (run, *queued) = self.device, self._runs
+        timeout = _TIMEOUT_FACTOR * run.resident.program.predicted_cycles + 2 * PATIENCE_CYCLES
+        if not device.wait(timeout):
+            state = "had ended" if control.read_status(device) & Status.DONE else "had not ended"
+            run.failure = DeviceError(
+                f"no interrupt came within {timeout:,} cycles; the run {state}"
+            )
             self.stop()
-            state = "the run had ended" if status & Status.DONE else "the run had not ended"
-            run.failure = DeviceError(f"no interrupt came within {timeout:,} cycles; {state}")
-        elif any(status & fault for fault in FAULTS):
-            run.failure = RunFaultError(program, status, device.read_register(Register.FAULT))
-        elif status != Status.DONE:
-            run.failure = DeviceError("the interrupt came before the end of the run")
-        run.cycles = device.read_register(Register.CYCLES)
+            return
         if (moved := device.ddr_bytes()) is not None:
-            run.ddr_bytes = moved - self._ddr_bytes_before
-        if not status & Status.BUSY:
-            self._running = None
+            run.ddr_bytes, self._ddr_bytes_before = moved - self._ddr_bytes_before, moved
+
+        status = self._settled_status()
+        handed_over = bool(queued) and not status & Status.QUEUED
+        run.cycles = device.read_register(
+            Register.PREVIOUS_CYCLES if handed_over else Register.CYCLES
+        )
+        if handed_over or status == Status.DONE:
+            self._runs.remove(run)
             device.write_register(Register.CONTROL, Control.ACKNOWLEDGE)
+            return
+        run.failure = DeviceError("the interrupt came before the end of the run")
+        if any(status & fault for fault in FAULTS):
+            fault = device.read_register(Register.FAULT)
+            run.failure = RunFaultError(run.resident.program, status, fault)
+        if not status & Status.BUSY:
+            self.stop()
+
+    def _settled_status(self) -> Status:
+        """Once a queued run has begun, if it is going to."""
+        for _ in range(_HANDOVER_READS):
+            if (status := control.read_status(self.device)) != Status.DONE | Status.QUEUED:
+                break
+        return status
 
     def _grant(self, resident: Resident) -> None:
         """The core can reach these buffers, and nothing else."""

@@ -24,7 +24,10 @@ class Finished:
 
 
 class Pipeline:
-    """While the core works in one data buffer, the host empties and refills another."""
+    """While the core works in one data buffer, the host empties and refills another.
+
+    The next frame is queued in the core, which so never waits for a host that keeps up.
+    """
 
     def __init__(self, core: Core, program: Program) -> None:
         self._core, self._program = core, program
@@ -33,7 +36,7 @@ class Pipeline:
         self._idle = [self._first]
 
     def frames(self, inputs: Iterable[Frame]) -> Generator[Finished, None, None]:
-        """A frame's outputs come once the next has been started, or `inputs` has ended."""
+        """A frame's outputs come once the next has been queued, or `inputs` has ended."""
         with ExitStack() as borrowed:
             residents: list[Resident] = []
             previous = None
@@ -42,7 +45,7 @@ class Pipeline:
                     residents.append(self._borrow())
                     borrowed.callback(self._give_back, residents[-1])
                 self._copy_in(frame, resident := residents[index % 2])
-                run = self._core.start(resident)
+                run = self._core.start(resident, behind=previous)
                 if previous:
                     yield self._copy_out(previous)
                 previous = run

@@ -14,7 +14,7 @@ from sw.schedule.layer_table import layer_table
 from sw.schedule.lowering import lower
 from sw.schedule.operations import Tensor
 from sw.schedule.plans import Planner
-from sw.schedule.timing import finish_times, run_cycles
+from sw.schedule.cycle_model import finish_times, run_cycles
 from sw.schedule.tuning import tune
 
 

@@ -1,7 +1,7 @@
 """Writes the geometry of `Conv` descriptors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from hw.spec.arithmetic import TABLE_ZERO_POINT
@@ -20,6 +20,7 @@ class Piece:
 
     outputs: Region
     pixels: Region  #: Before pooling.
+    resumes: bool = False  #: Whether the core holds the first row of its first pooling windows.
 
 
 def pieces(plan: Plan, chunk: Chunk, outputs: Region, pixels: Region) -> list[Piece]:
@@ -49,6 +50,26 @@ def pieces(plan: Plan, chunk: Chunk, outputs: Region, pixels: Region) -> list[Pi
         )
         for rows, columns in product(cut_evenly(whole[0], height), cut_evenly(whole[1], width))
     ]
+
+
+class PoolMemory:
+    """Overlapping pooling windows share a row, which the core keeps from the piece above."""
+
+    def __init__(self) -> None:
+        self._holds: tuple[object, ...] = ()
+
+    def shorten(self, operation: Operation, chunk: Chunk, piece: Piece) -> Piece:
+        """Takes each piece in the order in which they run."""
+        pool, (rows, columns) = operation.pools[0], piece.pixels
+        if operation.average or pool.kernel == 1:
+            return piece
+        first_row = pool.reach(piece.outputs[0]).start
+        held, lines = self._holds, (operation, chunk.blocks, piece.outputs[1])
+        ends_window = rows.stop == pool.reach(piece.outputs[0]).stop
+        self._holds = (*lines, rows[-1]) if ends_window else ()
+        if held == (*lines, first_row) and pool.kernel > pool.stride and len(rows) > 1:
+            return replace(piece, pixels=(rows[1:], columns), resumes=True)
+        return piece
 
 
 def landing(operation: Operation, outputs: Region) -> Region:
@@ -114,6 +135,7 @@ def describe(
         width=x.pixels,
         **y.pooling("y"),
         **x.pooling("x"),
+        pool_y_resume=piece.resumes,
         pool_block_stride=len(columns),
         output_address=target.word(rows.start, columns.start, first_block),
         output_row_stride=target.row_stride * rows.step % _ADDRESSES,

@@ -10,7 +10,7 @@ from sw.program import Span
 from sw.schedule import buffers
 from sw.schedule.buffers import DATA_CELL_BYTES, Buffer
 from sw.schedule.constants import Constants
-from sw.schedule.convolution import Piece, describe, landing, pieces
+from sw.schedule.convolution import Piece, PoolMemory, describe, landing, pieces
 from sw.schedule.cuts import Key, Needs
 from sw.schedule.fusion import Step
 from sw.schedule.geometry import Box
@@ -38,6 +38,7 @@ class Emitter:
         }
         self.table = Table(sizes | ring_sizes(config))
         self._residence = Residence(config, self.table, places.padding)
+        self._pool_memory = PoolMemory()
         self._slots_opened: set[int] = set()
         #: Where each operation's input and output lie.
         self.tensors: dict[Operation, tuple[Span, Span]] = {}
@@ -83,7 +84,9 @@ class Emitter:
                 self._span(held[operation.target], operation.share.first_block),
             )
         for chunk in plan.chunks(blocks):
-            self._convolve(plan, chunk, pieces(plan, chunk, (rows, columns), within[:2]), held)
+            regions = pieces(plan, chunk, (rows, columns), within[:2])
+            shortened = [self._pool_memory.shorten(operation, chunk, each) for each in regions]
+            self._convolve(plan, chunk, shortened, held)
 
     def _convolve(
         self, plan: Plan, chunk: Chunk, regions: list[Piece], held: Mapping[Tensor, Buffer]

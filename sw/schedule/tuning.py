@@ -9,7 +9,7 @@ from sw.schedule.constants import EmptyConstants
 from sw.schedule.emit import Emitter, Places
 from sw.schedule.fusion import Step
 from sw.schedule.tiling import Tiling
-from sw.schedule.timing import finish_times
+from sw.schedule.cycle_model import finish_times
 
 _TILINGS = 3
 _SLICE_ROWS = (1, 2, 4, 8)

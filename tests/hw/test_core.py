@@ -9,6 +9,7 @@ import pytest
 from hw.spec.arithmetic import RESCALE_INPUT_BITS, WEIGHT_LIMIT
 from hw.spec.config import Array, Clocks, Ports
 from hw.spec.config_file import board_config
+from hw.spec.descriptors import decode_table
 from hw.spec.errors import UserError
 from sim.graph_maker import GraphMaker, bare_network, random_inputs
 from sim.random_graphs import random_graph
@@ -20,6 +21,8 @@ from sw.golden import run_golden
 from sw.quantized import FusedGlobalAverage, FusedMaxPool
 
 WINOGRAD = ("auto", "2", "4")
+SMALL = {"most_pixels": 12, "most_channels": 20}
+slow = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +43,8 @@ def check(fpga, graph, config, winograd="auto", codes=None):
     [
         ("rtl", "tiny", None, range(150), {}),
         ("rtl", "tiny", 1, range(150, 200), {"most_pixels": 50, "most_channels": 24}),
-        ("rtl", "pynq-z2", 2, range(200, 260), {"most_channels": 100}),
-        ("cocotb", "tiny", 3, range(260, 285), {"most_pixels": 12, "most_channels": 20}),
+        pytest.param("rtl", "pynq-z2", 2, range(200, 260), {"most_channels": 100}, marks=slow),
+        pytest.param("cocotb", "tiny", 3, range(260, 285), SMALL, marks=slow),
     ],
 )
 def test_random_graphs_one_after_another(backend, name, stall_seed, seeds, size):
@@ -50,12 +53,45 @@ def test_random_graphs_one_after_another(backend, name, stall_seed, seeds, size)
             check(fpga, random_graph(seed, **size), board_config(name), WINOGRAD[seed % 3])
 
 
+@slow
 def test_a_core_of_another_shape(rtl, tiny):
     config = replace(
         tiny, array=Array(16, 1), winograd=(), ports=Ports(128, 4, 3), clocks=Clocks(100, 2)
     )
     for seed in range(30):
         check(rtl, random_graph(seed), config)
+
+
+def test_a_core_with_two_read_ports(rtl, tiny):
+    config = replace(tiny, array=Array(8, 4, read_ports=2), winograd=(2,))
+    for seed in range(60):
+        check(rtl, random_graph(seed), config, WINOGRAD[seed % 2])
+
+
+@pytest.mark.parametrize("winograd", ["2", "4"])
+@pytest.mark.parametrize(
+    ("inputs", "kernel", "settings"),
+    [
+        (3, (7, 7), {"stride": (2, 2), "padding": (3,) * 4}),
+        (3, (11, 11), {"stride": (4, 4), "padding": (2,) * 4}),
+        (12, (5, 5), {"padding": (2,) * 4}),
+        (12, (5, 5), {"padding": (2,) * 4, "stride": (2, 2), "groups": 12}),
+        (12, (9, 4), {}),
+    ],
+)
+def test_large_kernels_run_as_several_winograd_taps(rtl, tiny, winograd, inputs, kernel, settings):
+    maker = GraphMaker(0, (inputs, 30, 27))
+    graph = maker.graph(maker.conv(maker.input, 12, kernel, **settings))
+    assert check(rtl, graph, tiny, winograd)[0].layers[0].algorithm == f"winograd{winograd}"
+
+
+@pytest.mark.parametrize("winograd", ["off", "4"])
+@pytest.mark.parametrize("pool", [((3, 3), (2, 2), (1, 1)), ((2, 2), (1, 1), (0, 0))])
+def test_pooling_resumes_across_bands_and_other_layers(rtl, tiny, winograd, pool):
+    maker = GraphMaker(0, (8, 200, 24))
+    pooled = maker.conv(maker.input, 8, (3, 3), pool=FusedMaxPool(*pool))
+    program, _ = check(rtl, maker.graph(maker.conv(pooled, 8, (1, 1))), tiny, winograd)
+    assert any(getattr(each, "pool_y_resume", 0) for each in decode_table(program.table))
 
 
 @pytest.mark.parametrize("winograd", ["off", "2", "4"])
@@ -104,6 +140,7 @@ def test_layers_larger_than_every_buffer(rtl, tiny, shape, channels, kernel, set
     check(rtl, maker.graph(maker.conv(maker.input, channels, kernel, **settings)), tiny)
 
 
+@slow
 @pytest.mark.parametrize(("backend", "stall_seed"), [("rtl", None), ("cocotb", 4)])
 def test_a_whole_squeezenet(pynq_z2, backend, stall_seed):
     network = compile_network(squeezenet(), pynq_z2)

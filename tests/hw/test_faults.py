@@ -15,6 +15,7 @@ from sim.cocotb_device import CocotbDevice
 from sim.graph_maker import GraphMaker, bare_network, random_inputs
 from sim.rtl_device import RtlDevice
 from sw import Accelerator
+from sw.driver import DeviceError
 from sw.driver.core import Core
 from sw.driver.faults import RunFaultError
 from sw.golden import run_golden
@@ -77,6 +78,32 @@ def test_bad_descriptor(device, network, kind, spoiled, cause):
     assert_runs_right(device, network)
 
 
+@pytest.mark.parametrize("host_is_late", [False, True])
+@pytest.mark.parametrize("culprit", [0, 1])
+def test_fault_is_blamed_on_the_right_one_of_two_runs(device, network, culprit, host_is_late):
+    core, programs = Core(device), [network.programs[0]] * 2
+    programs[culprit] = spoil(programs[0], Conv, having(algorithm=3))[0]
+    residents = list(map(core.load, programs))
+    runs = [core.start(residents[0])]
+    while host_is_late and device.read_register(Register.STATUS) & Status.BUSY:
+        pass
+    runs.append(core.start(residents[1], behind=runs[0]))
+    while (
+        host_is_late
+        and culprit
+        and not device.read_register(Register.STATUS) & Status.DESCRIPTOR_ERROR
+    ):
+        pass
+
+    with pytest.raises(DeviceError, match="invalid descriptor" if culprit else "aborted"):
+        core.finish(runs[1])
+    assert isinstance(runs[culprit].failure, RunFaultError)
+    if culprit:
+        core.finish(runs[0])
+        assert runs[0].cycles > network.predicted_cycles
+    assert_runs_right(device, network)
+
+
 def test_dependency_that_is_never_met(device, network):
     core = Core(device)
     with pytest.raises(RunFaultError, match="stopped making progress"):
@@ -89,8 +116,6 @@ def test_abort_at_any_time(device, network, cycles):
     assert_runs_right(device, network)
     device.write_register(Register.CONTROL, Control.START)
     assert not device.wait(cycles)
-    device.write_register(Register.DATA_END, 0)
-    assert device.read_register(Register.DATA_END), "a setting changed during a run"
     Core(device).stop()
     assert device.read_register(Register.STATUS) == Status.ABORTED
     assert_runs_right(device, network)

@@ -84,8 +84,8 @@ BREAKAGES = {
         "address and data go together": (SLAVE, "awvalid & bus.wvalid", "awvalid"),
         "reads are answered": (SLAVE, "m.If(looked_up)", "m.If(looked_up & ~bus.bvalid)"),
         "writes are answered": (SLAVE, "& ~bus.bvalid", "& ~bus.bvalid & ~bus.rvalid"),
-        "windows are aligned": (Registers._settings, " & -registers.BUFFER_ALIGNMENT", ""),
-        "windows are fixed in a run": (Registers._settings, " & ~supervisor.busy", ""),
+        "windows are aligned": (Registers._settings, "-registers.BUFFER_ALIGNMENT", "-1"),
+        "windows are fixed in a run": (Registers._settings, "m.If(supervisor.start)", "m.If(1)"),
     },
 }
 QUICK_BREAKAGES = ("burst is in one page", "last beat is marked", "reads are answered")

@@ -16,6 +16,7 @@ from sw.driver import control
 from sw.driver.board.bitstream import Bitstream
 from sw.driver.board.buffer import PynqBuffer
 from sw.driver.board.interrupt import Interrupt
+from sw.driver.board.keeper import Keeper
 from sw.driver.board.system import System
 from sw.driver.device import DeviceError
 
@@ -56,6 +57,7 @@ class PynqDevice:
             if control.read_fingerprint(self) != self.bitstream.config.fingerprint:
                 raise UserError(f"{self.bitstream.path}: its report.json is from another build")
             control.stop(self)
+            self._keeper = Keeper(self._interrupt.fileno(), lambda: control.stop(self))
             on_failure.pop_all()
         atexit.register(self.close)
 
@@ -96,6 +98,7 @@ class PynqDevice:
                 buffer.free()
         finally:
             self._registers = None
+            self._keeper.close()
             self._interrupt.close()
 
     def _program(self, system: System, clock_mhz: float | None) -> None:

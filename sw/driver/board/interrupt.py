@@ -12,7 +12,7 @@ _ENABLE = (1).to_bytes(4, "little")
 
 
 class Interrupt:
-    """Only one can be open on a board, so it is also the lock. A process's death releases it."""
+    """Only one can be open on a board, so it is also the lock."""
 
     def __init__(self, pynq: Any) -> None:
         path = pynq.uio.get_uio_device("fabric")
@@ -35,6 +35,9 @@ class Interrupt:
         self._file.write(_ENABLE)
         readable, _, _ = select.select([self._file], [], [], seconds)
         return bool(readable and self._file.read(len(_ENABLE)))
+
+    def fileno(self) -> int:
+        return self._file.fileno()
 
     def close(self) -> None:
         self._file.close()

@@ -18,11 +18,12 @@ def check(config, *, gates):
     )
 
 
-@pytest.mark.parametrize("name", ["tiny", "pynq-z2"])
+@pytest.mark.parametrize("name", ["tiny", pytest.param("pynq-z2", marks=pytest.mark.slow)])
 def test_array(name):
     check(board_config(name), gates=False)
 
 
+@pytest.mark.slow
 def test_synthesised_netlist(pynq_z2):
     board = os.environ.get("FIRELANE_GATES")
     check(board_config(board) if board else replace(pynq_z2, array=spec.Array(8, 1)), gates=True)

@@ -40,6 +40,7 @@ def test_winograd_sizes_are_sorted():
         ("array.channels", 8.0),
         ("array.lanes", True),
         ("array.lanes", 9),
+        ("array.read_ports", 3),
         ("buffers.scratchpad_words", 1023),
         ("buffers.weight_steps", 384),
         ("buffers.patch_steps", 64),
@@ -64,6 +65,11 @@ def test_illegal_value_names_its_key(key, value):
 def test_a_word_holds_at_least_one_beat():
     with pytest.raises(UserError, match=r"array\.channels must be at least 16"):
         config_from_dict(tiny_with("ports.data_bits", 128))
+
+
+def test_read_ports_share_the_lanes_evenly():
+    with pytest.raises(UserError, match=r"array\.lanes must be a multiple of .* 4, not 2"):
+        config_from_dict(tiny_with("array.read_ports", 4))
 
 
 def test_misspelt_and_missing_keys():

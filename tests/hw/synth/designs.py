@@ -38,9 +38,9 @@ class Design:
         a, b = (self.register(m, launch, self.source(m, width), "operand") for _ in range(2))
         self.sink(m, self.register(m, capture, a + b, "total"))
 
-    def memory(self, name, domain, width, depth, read_domain=None):
+    def memory(self, name, domain, width, depth, read_domain=None, **attrs):
         m = self.block(name)
-        m.submodules.store = store = Memory(shape=width, depth=depth, init=[])
+        m.submodules.store = store = Memory(shape=width, depth=depth, init=[], attrs=attrs)
         write = store.write_port(domain=domain)
         read = store.read_port(domain=read_domain or domain)
         for signal in (write.addr, write.data, write.en, read.addr):

@@ -36,12 +36,14 @@ def test_design_within_the_rules(tmp_path):
     assert re.search(r"^3\.\d+ +0 +wide\.total +wide\.operand", text, re.MULTILINE)
 
 
-def test_ultrascale_has_wider_clock_limits(tmp_path):
+def test_ultrascale_has_ultra_ram_and_wider_clock_limits(tmp_path):
     design = Design()
     design.memory("buffer", "sync", width=32, depth=1024)
+    design.memory("deep", "sync", width=80, depth=4096, ram_style="ultra")
     design.adder("narrow", 8, "fast", "fast")
     result, _ = synthesize_in(tmp_path, design, XCK26, clocks={"clk": 1, "fast_clk": 445})
     assert result.violations == ["fast_clk at 445 MHz: no clock may be above 444 MHz"]
+    assert (result.resources.bram36, result.resources.uram) == (1, 2)
     assert result.domains[1].logic_limit_ns == pytest.approx(0.8 * 1000 / 445)
 
 

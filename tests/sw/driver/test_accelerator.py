@@ -33,7 +33,6 @@ def test_batch_matches_golden(network, backend, stall_seed):
         layer.name for layer in network.programs[0].layers
     ]
     assert all(layer.cycles[Counter.BUSY] for layer in counters)
-    # A run that follows another at once first waits for the engines' reset to end.
     assert 0 <= result.cycles[-1] - sum(layer.total for layer in counters) < FLUSH_CYCLES
 
 
@@ -46,6 +45,26 @@ def test_reported_cycles_are_the_cycles_that_passed(network):
         elapsed = device.elapsed_cycles() - started
         # The count starts when the write is taken, a little before its response.
         assert elapsed <= device.read_register(Register.CYCLES) <= elapsed + 4
+
+
+def test_frames_follow_each_other_however_late_the_host_looks(network):
+    class LateDevice(RtlDevice):
+        def wait(self, timeout_cycles):
+            ended = super().wait(timeout_cycles)
+            for _ in range(200):
+                self.read_register(Register.ID)
+            return ended
+
+    codes = random_inputs(network.graphs[0], seed=0, batch=20)
+    with closing(LateDevice(network.config)) as device:
+        net = Accelerator(lambda _: device).load(network)
+        (latency,) = net.run({"t0": codes["t0"][:1]}).cycles
+        started, result = device.elapsed_cycles(), net.run(codes)
+        # The first run's setting up and the last one's late look are not between frames.
+        between = (device.elapsed_cycles() - started - sum(result.cycles) - 1500) / 19
+    np.testing.assert_equal(result.codes, run_golden(network.graphs[0], codes))
+    assert result.cycles == pytest.approx([latency] * 20, rel=0.01)
+    assert between <= FLUSH_CYCLES
 
 
 def test_networks_share_a_core_but_not_its_counters(network):

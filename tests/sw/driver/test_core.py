@@ -25,7 +25,7 @@ class ScriptedDevice:
     def write_register(self, address, value):
         if (address, value) == (Register.CONTROL, Control.START):
             self.registers[Register.STATUS] = self.outcome
-        elif (address, value) == (Register.CONTROL, Control.ACKNOWLEDGE):
+        elif (address, value) == (Register.CONTROL, Control.ABORT):
             self.registers[Register.STATUS] &= ~Status.DONE
 
     def wait(self, _timeout_cycles):

@@ -38,7 +38,9 @@ def is_busy(board):
     return bool(board.core.read_register(Register.STATUS) & Status.BUSY)
 
 
-@pytest.mark.parametrize(("case", "groups"), [("squeezenet", 1), ("two groups", 2)])
+@pytest.mark.parametrize(
+    ("case", "groups"), [pytest.param("squeezenet", 1, marks=pytest.mark.slow), ("two groups", 2)]
+)
 def test_compiled_network_is_bit_exact(plug_in, workstation, tmp_path, case, groups):
     workstation.call("tests.sw.driver.cases", "write", case, str(tmp_path))
     network, golden = fln.load(tmp_path / "net.fln"), np.load(tmp_path / "golden.npz")

@@ -1,0 +1,1 @@
+"""Measures the tests, by the small faults that they catch."""

@@ -1,0 +1,93 @@
+# By file and name: some source that occurs once, and what to put in its place.
+hw/pe/array.py:
+  sign from the wrong bit: ["broadcast(m, value[-1],", "broadcast(m, value[-2],"]
+hw/pe/results.py:
+  sums survive a reset: ["finished | ResetSignal()", "finished"]
+hw/pe/rescale.py:
+  one overflow bit is missed: ["total[FRACTION_BITS + 8 : -1]", "total[FRACTION_BITS + 9 : -1]"]
+  wide codes round down: ["1 << FRACTION_BITS - 9", "1 << FRACTION_BITS - 10"]
+  a pause loses a factor: ["(self.tag.half | ~self.tag.valid)", "self.tag.half"]
+hw/pe/pool.py:
+  an idle cycle is forwarded: ["valid & (slot == self.slot)", "slot == self.slot"]
+  resumed windows start afresh: ["(position.any() | resume)", "position.any()"]
+hw/pe/table.py:
+  void pixels count: ["Mux(voids[channel], 0,", "Mux(0, 0,"]
+hw/pe/weights.py:
+  a diagonal fills one column wrongly: ["value if column == row else", "value if column in (row, 0) else"]
+hw/winograd/gain.py:
+  large sums wrap: ["top.all() | ~top.any()", "1"]
+  the top bit of a quotient is wrong: ["(-3, 6, 12, 24)", "(-3, 6, 12)"]
+hw/winograd/tile.py:
+  lines come too close: ["lambda a: sizes[a][1] - 1", "lambda a: max(sizes[a][1] - 2, 0)"]
+hw/conv/gather.py:
+  the right border is a pixel late: ["x < job.input_width", "x <= job.input_width"]
+  the patch ring overflows: [" & ~(turn.opens_group & claimed[-1])", ""]
+hw/conv/items.py:
+  a short last turn is never dealt: [", cut=lane.last", ""]
+hw/conv/scratchpad.py:
+  the loader waits a cycle early: ["load.ready.eq(~conv_writes)", "load.ready.eq(~conv.valid)"]
+hw/conv/bias.py:
+  biases do not wait for partial sums: ["ready.eq(~suspends)", "ready.eq(1)"]
+hw/conv/pooling.py:
+  plain layers spoil kept maxima: ["pooled & (job.pool_y_halve | job.pool_y_overlap)", "pooled"]
+hw/conv/cursor.py:
+  averages restart in every first lane: ["group.first & lane.first", "lane.first"]
+hw/dma/load.py:
+  fill ends a byte late: ["left[:word_bits] > index", "left[:word_bits] >= index"]
+  a load ends before its last word: [" & (ahead == 1)", ""]
+hw/dma/reader.py:
+  SLVERR is not an error: ["failed | bus.rvalid & bus.rresp[1]", "failed | bus.rvalid & bus.rresp.all()"]
+hw/dma/writer.py:
+  a halted burst writes stale data: ["(~state.halt).replicate(len(bus.wstrb))", "-1"]
+hw/dma/bursts.py:
+  the window is a beat too long: ["final_beat.as_value() <", "final_beat.as_value() <="]
+hw/ctrl/dispatch.py:
+  any algorithm is legal: ['"algorithm" in dict(layout)', "False"]
+hw/ctrl/supervisor.py:
+  the bus is not drained: ["settled & engines.quiet", "settled"]
+hw/ctrl/counters.py:
+  counts carry over between runs: ["Mux(overwrite, 0, stored[counter])", "stored[counter]"]
+hw/ctrl/registers.py:
+  write strobes are ignored: [" & strobe & ", " & "]
+  a start during a run is obeyed: ["commands(Control.START) & ~supervisor.busy", "commands(Control.START)"]
+  a run follows a failed one: [" & ~supervisor.causes.as_value().any()", ""]
+  an abort can miss a queued run: ["any() & ~aborts", "any()"]
+  the cycle count is short: ["Mux(start, 2, cycles", "Mux(start, 0, cycles"]
+
+sw/schedule/table.py:
+  writes do not wait for readers: ["in (self._reads, self._writes):", "in (self._writes,):"]
+sw/schedule/buffers.py:
+  the last cell of a transfer is untracked: ["last // DATA_CELL_BYTES + 1", "max(last // DATA_CELL_BYTES, transfer.offset // DATA_CELL_BYTES + 1)"]
+  an image has no left border: ["valid_start=max(-start, 0)", "valid_start=0"]
+  an image's rows are never skipped: ["stride=rows.step * row_bytes", "stride=row_bytes"]
+sw/schedule/memory.py:
+  overwritten weights count as present: ["self._next > start + self.size else", "self._next > start + self.size + 8 else"]
+  biases cross the end of their ring: ["+ length > self.size:", "+ length > self.size + 2:"]
+sw/schedule/residence.py:
+  a second table is never loaded: ["fill.offset != self._lookup_offset", "self._lookup_offset is None"]
+sw/schedule/emit.py:
+  a moved target is not made again: [" or operation.target in moved", ""]
+  nothing waits for the padding word: ["reads.append(residence.pad_word(", "id(residence.pad_word("]
+sw/schedule/convolution.py:
+  a pooling row overflows its memory: ["pool_words // len(chunk.blocks)", "pool_words"]
+  an average restarts in each band: ["any(span.start for span", "all(span.start for span"]
+  maxima resume for other columns: ["(operation, chunk.blocks, piece.outputs[1])", "(operation, chunk.blocks)"]
+  maxima resume for other blocks: ["(operation, chunk.blocks, piece.outputs[1])", "(operation, piece.outputs[1])"]
+sw/schedule/lowering.py:
+  Winograd takes sums a bit too wide: ["1 << RESCALE_INPUT_BITS - 1", "1 << RESCALE_INPUT_BITS"]
+sw/schedule/operations.py:
+  padded layers skip rows: [" and not self.padded", ""]
+  a block without weights reads nothing: ["np.where(firsts > lasts,", "np.where(False,"]
+sw/schedule/constants.py:
+  only the first part's excess is removed: ["for matrices in weights)", "for matrices in weights[:1])"]
+sw/schedule/plans.py:
+  weights end on half a pair of beats: ["matrices += bool(", "matrices += 0 * bool("]
+  partial sums overrun the biases: ["return partial_sums // (blocks * self.algorithm.tile**2)", "return partial_sums // (blocks * self.algorithm.tile**2) + 1"]
+sw/schedule/data_layout.py:
+  a tensor is given up a step early: ["index) <= index:", "index) <= index + 1:"]
+sw/schedule/fusion.py:
+  a live input is overwritten in place: ["source not in lasting and ", ""]
+sw/schedule/taps.py:
+  tiles take any stride: ["return in_reach and ", "return "]
+sw/schedule/cuts.py:
+  a tensor serves only its first reader: ["hull(inputs, needs.get(source, inputs))", "inputs"]

@@ -1,0 +1,57 @@
+"""Runs tests on a copy of the checkout that has one fault."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sim.mutation.faults import Fault
+
+ROOT = Path(__file__).parents[2]
+_COPIED = ("configs", "examples", "hw", "sim", "sw", "tests")
+#: A folder's own benches come first, as they need no whole core.
+_BENCHES = ("hw/pe", "hw/winograd", "hw/dma", "hw/ctrl", "sw/schedule")
+_WHOLE_CORE = (
+    "tests/hw/test_core.py",
+    "tests/hw/test_faults.py",
+    "tests/sim/test_soak.py",
+    "tests/sim/test_formal.py",
+    "tests/sw/driver",
+)
+#: Leaving the slowest tests out can only lower the score.
+_OPTIONS = ("--exitfirst", "--tb=line", "-m", "not slow")
+_FAILED = re.compile(r"^FAILED (.+?)(?: - .*)?$", re.MULTILINE)
+
+
+def first_failure(fault: Fault) -> str | None:
+    """The test that catches the fault, if any does."""
+    benches = [f"tests/{folder}" for folder in _BENCHES if fault.path.startswith(folder)]
+    with TemporaryDirectory() as temporary:
+        copy = Path(temporary)
+        for folder in _COPIED:
+            shutil.copytree(ROOT / folder, copy / folder)
+        shutil.copy(ROOT / "pyproject.toml", copy)
+        file = copy / fault.path
+        file.write_text(fault.inject(file.read_text("utf-8")), "utf-8")
+        return next(filter(None, (failure_in(copy, [t]) for t in (*benches, *_WHOLE_CORE))), None)
+
+
+def failure_in(checkout: Path, tests: Sequence[str]) -> str | None:
+    """Only a failed test counts. Source that cannot be imported would show nothing about them."""
+    run = subprocess.run(
+        [sys.executable, "-m", "pytest", *_OPTIONS, *tests],
+        cwd=checkout,
+        env=os.environ | {"PYTHONPATH": str(checkout)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if failed := _FAILED.search(run.stdout):
+        return failed[1]
+    if run.returncode:
+        raise RuntimeError(f"pytest ended without a verdict:\n{run.stdout[-4000:]}")
+    return None

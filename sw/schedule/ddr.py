@@ -1,0 +1,66 @@
+"""How the transfers of three engines share DDR, for the cycle model."""
+
+from collections import deque
+from dataclasses import dataclass
+from math import inf
+
+from hw.spec.config import Config
+from hw.spec.descriptors import Kind
+
+#: Memory serves its masters in turn, and weights come through two.
+_MASTERS = {Kind.WEIGHTS: 2, Kind.LOAD: 1, Kind.STORE: 1}
+
+
+@dataclass
+class Flow:
+    earliest: float
+    bytes_left: float
+    rate: float  #: Bytes in a cycle, if nothing else were in the way.
+    pause: int = 0  #: Cycles from the end of the engine's last transfer.
+
+
+class SharedDdr:
+    """Each engine's flows run in order. Time moves only in `finish_one`."""
+
+    def __init__(self, config: Config) -> None:
+        self._total = config.ddr.bytes_per_us / config.clocks.core_mhz
+        self._port = config.ddr.port_bytes_per_cycle
+        self._queues: dict[Kind, deque[Flow]] = {kind: deque() for kind in _MASTERS}
+        self._free_since = dict.fromkeys(_MASTERS, 0.0)
+        self._now = 0.0
+
+    def add(self, kind: Kind, flow: Flow) -> None:
+        self._queues[kind].append(flow)
+
+    def finish_one(self) -> tuple[Kind, int]:
+        """Runs until some flow ends, and says whose it was, and when."""
+        heads = {kind: queue[0] for kind, queue in self._queues.items() if queue}
+        starts = {
+            kind: max(flow.earliest, self._free_since[kind]) + flow.pause
+            for kind, flow in heads.items()
+        }
+        while True:
+            rates = self._share({k: heads[k].rate for k in heads if starts[k] <= self._now})
+            ends = {kind: self._now + heads[kind].bytes_left / rate for kind, rate in rates.items()}
+            next_start = min((at for at in starts.values() if at > self._now), default=inf)
+            then = min([next_start, *ends.values()])
+            for kind, rate in rates.items():
+                heads[kind].bytes_left = max(heads[kind].bytes_left - rate * (then - self._now), 0)
+            self._now = then
+            for kind, end in ends.items():
+                if end == then:
+                    self._queues[kind].popleft()
+                    self._free_since[kind] = end
+                    return kind, round(end)
+
+    def _share(self, demands: dict[Kind, float]) -> dict[Kind, float]:
+        """Equal shares for each master, and what one does not want goes to the others."""
+        load, store = demands.get(Kind.LOAD, 0), demands.get(Kind.STORE, 0)
+        for kind, other in ((Kind.LOAD, store), (Kind.STORE, load)):
+            if kind in demands:
+                demands[kind] = min(demands[kind], max(self._port / 2, self._port - other))
+        left, masters, rates = self._total, sum(_MASTERS[kind] for kind in demands), {}
+        for kind in sorted(demands, key=lambda kind: demands[kind] / _MASTERS[kind]):
+            rates[kind] = min(demands[kind], left * _MASTERS[kind] / masters)
+            left, masters = left - rates[kind], masters - _MASTERS[kind]
+        return rates
