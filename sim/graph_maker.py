@@ -60,7 +60,7 @@ class GraphMaker:
             name, source, name, weights, bias, bias, bias.astype(np.uint8), **settings
         )
 
-        size = [self._convolved(layer, axis) for axis in range(2)]
+        size = list(layer.convolved_size(self.tensors[source].shape[1:]))
         factor = _SPREAD / spread * self.rng.uniform(0.5, 1.5, channels)
         if isinstance(pool := layer.pool, FusedMaxPool):
             size = [_pooled(size[axis], pool, axis, overhang) for axis in range(2)]
@@ -110,11 +110,6 @@ class GraphMaker:
         zero_point = np.resize(zero_points, shape[0]).astype(np.uint8)
         self.tensors[name] = QuantizedTensor(name, shape, np.ones(shape[0]), zero_point, bits)
         return name
-
-    def _convolved(self, layer: QuantizedConv, axis: int) -> int:
-        size = self.tensors[layer.input].shape[1 + axis] + sum(layer.padding[axis::2])
-        extent = (layer.weights.shape[2 + axis] - 1) * layer.dilation[axis] + 1
-        return int((size - extent) // layer.stride[axis] + 1)
 
     def _scale(self, factor: NDArray[np.float64], layer: QuantizedConv) -> dict[str, Any]:
         """Any of the shifts that leave the multiplier within its width."""

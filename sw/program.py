@@ -56,6 +56,7 @@ class LayerEntry:
 
     name: str
     algorithm: str  #: "direct", "winograd2" or "winograd4".
+    depth: int  #: Products in each of the array's sums: input channels times taps.
     split: str  #: "first" or "second" for layers that share an output, else "none".
     input_address: Span
     output_address: Span

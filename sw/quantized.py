@@ -3,10 +3,13 @@
 `hw.spec.arithmetic` defines the arithmetic. Shapes are (channels, height, width), without a batch.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from sw.windows import Pair, convolved_size
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,11 @@ class QuantizedConv:
     #: Multiply the two weighted inputs, rather than add them. `bias` and `multiplier` play no part.
     #: Not with `relu` or 16 bits.
     product: bool = False
+
+    def convolved_size(self, size: Sequence[int]) -> Pair:
+        """Rows and columns before pooling, for an input of `size`."""
+        kernel = self.weights.shape[2:]
+        return convolved_size(size, kernel, self.stride, self.padding, self.dilation)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Sliding-window arithmetic on one (channels, height, width) sample, in the sample's own type."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -13,6 +13,20 @@ Padding = tuple[int, int, int, int]  #: Top, left, bottom, right; negative crops
 
 #: Patches are gathered a band of rows at a time, so that large images take bounded memory.
 BAND_ELEMENTS = 1 << 22
+
+
+def ceil_div(value: int, divisor: int) -> int:
+    return -(-value // divisor)
+
+
+def convolved_size(
+    size: Sequence[int], kernel: Sequence[int], stride: Pair, padding: Padding, dilation: Pair
+) -> Pair:
+    def along(axis: int) -> int:
+        room = size[axis] + sum(padding[axis::2]) - dilation[axis] * (kernel[axis] - 1)
+        return ceil_div(room, stride[axis])
+
+    return along(0), along(1)
 
 
 def pad_or_crop(sample: NDArray[Any], padding: Padding) -> NDArray[Any]:

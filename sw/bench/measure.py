@@ -10,7 +10,7 @@ from hw.spec.config import Config
 from sw import Accelerator
 from sw.driver import DeviceError
 from sw.graph import Graph
-from sw.layers import Deconv, Weighted
+from sw.layers import Weighted
 from sw.network import Batches, Network
 from sw.threads import one_blas_thread
 
@@ -25,12 +25,7 @@ class Workload:
     @classmethod
     def of(cls, graph: Graph) -> "Workload":
         weighted = [layer for layer in graph.layers if isinstance(layer, Weighted)]
-        products = 0
-        for layer in weighted:
-            pixels = graph.shapes[layer.inputs[0] if isinstance(layer, Deconv) else layer.output][
-                1:
-            ]
-            products += layer.weights.size * math.prod(pixels)
+        products = sum(each.products(graph.shapes[each.inputs[0]]) for each in weighted)
         ports = sum(math.prod(port.shape) for port in (*graph.inputs, *graph.outputs))
         return cls(products, ports + sum(layer.weights.size for layer in weighted))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sw.layer import Floats, Layer, Shape, format_shape
 from sw.layers.checks import check_operand, check_window, feature_map
-from sw.windows import Padding, Pair, convolve
+from sw.windows import Padding, Pair, convolve, convolved_size
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,10 @@ class Sliding(Weighted):
     dilation: Pair = (1, 1)
     groups: int = 1
 
-    def extents(self) -> Pair:
-        """The rows and columns that the kernel spans."""
+    def check_windows(self) -> None:
         _, _, height, width = self.weights.shape
         sizes = {"kernel": (height, width), "stride": self.stride, "dilation": self.dilation}
         check_window(self.padding, **sizes)
-        return self.dilation[0] * (height - 1) + 1, self.dilation[1] * (width - 1) + 1
 
 
 @dataclass(frozen=True)
@@ -52,14 +50,12 @@ class Conv(Sliding):
     """`weights` is [output, input / groups, height, width]. Negative padding crops the input."""
 
     def output_shape(self, *shapes: Shape) -> Shape:
-        (channels, *size), extents = feature_map(shapes), self.extents()
-        outputs, group_inputs = self.weights.shape[:2]
+        channels, *size = feature_map(shapes)
+        self.check_windows()
+        outputs, group_inputs, *kernel = self.weights.shape
         fits = channels == group_inputs * self.groups and outputs % self.groups == 0
         self._check_fit(fits, shapes[0], outputs)
-        for axis in range(2):
-            padded = size[axis] + sum(self.padding[axis::2])
-            size[axis] = (padded - extents[axis]) // self.stride[axis] + 1
-        return (outputs, *size)
+        return (outputs, *convolved_size(size, kernel, self.stride, self.padding, self.dilation))
 
     def forward(self, *inputs: Floats) -> Floats:
         result = convolve(inputs[0], self.weights, self.stride, self.padding, self.dilation)
@@ -78,14 +74,20 @@ class Deconv(Sliding):
     """
 
     def output_shape(self, *shapes: Shape) -> Shape:
-        (channels, *size), extents = feature_map(shapes), self.extents()
+        channels, *size = feature_map(shapes)
+        self.check_windows()
         outputs = self.weights.shape[1] * self.groups
         fits = channels == len(self.weights) and self.groups > 0 and channels % self.groups == 0
         self._check_fit(fits, shapes[0], outputs)
         for axis in range(2):
-            whole = (size[axis] - 1) * self.stride[axis] + extents[axis]
+            whole = (size[axis] - 1) * self.stride[axis] + self.extents()[axis]
             size[axis] = whole - sum(self.padding[axis::2])
         return (outputs, *size)
+
+    def extents(self) -> Pair:
+        """The rows and columns that the kernel spans."""
+        height, width = self.weights.shape[2:]
+        return self.dilation[0] * (height - 1) + 1, self.dilation[1] * (width - 1) + 1
 
     def filters(self) -> Floats:
         """The weights as [output, input / groups, height, width]."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from sw.layer import Floats, Layer, Shape, format_shape
 from sw.layers.checks import check_axis, check_window, feature_map
-from sw.windows import Padding, Pair, pad_or_crop
+from sw.windows import Padding, Pair, convolved_size, pad_or_crop
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,10 @@ class Selection(Layer):
 
     def output_shape(self, *shapes: Shape) -> Shape:
         _, *size = feature_map(shapes)
-        padded = [size[axis] + sum(self.padding[axis::2]) for axis in range(2)]
-        return (len(self.channels), *(-(-padded[axis] // self.stride[axis]) for axis in range(2)))
+        return (
+            len(self.channels),
+            *convolved_size(size, (1, 1), self.stride, self.padding, (1, 1)),
+        )
 
     def forward(self, *inputs: Floats) -> Floats:
         pixels = pad_or_crop(inputs[0], self.padding)[:, :: self.stride[0], :: self.stride[1]]

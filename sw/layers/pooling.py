@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sw.layer import Floats, Layer, Shape, format_shape
 from sw.layers.checks import check_axis, check_window, feature_map
-from sw.windows import Padding, Pair, max_pool
+from sw.windows import Padding, Pair, ceil_div, max_pool
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ def pooled_size(size: Shape, kernel: Pair, stride: Pair, padding: Padding, ceil:
 
     def along(axis: int) -> int:
         room = size[axis] + sum(padding[axis::2]) - kernel[axis]
-        last = -(-room // stride[axis]) if ceil else room // stride[axis]
+        last = ceil_div(room, stride[axis]) if ceil else room // stride[axis]
         return last if last * stride[axis] >= size[axis] + padding[axis] else last + 1
 
     check_window(padding, kernel=kernel, stride=stride)

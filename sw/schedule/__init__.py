@@ -7,6 +7,7 @@ from hw.spec.winograd import Algorithm
 from sw.program import Placement, Program
 from sw.quantized import QuantizedGraph
 from sw.schedule.constants import Constants
+from sw.schedule.cycle_model import finish_times, run_cycles
 from sw.schedule.data_layout import place_data
 from sw.schedule.emit import Emitter, Places
 from sw.schedule.fusion import choose_steps
@@ -14,7 +15,6 @@ from sw.schedule.layer_table import layer_table
 from sw.schedule.lowering import lower
 from sw.schedule.operations import Tensor
 from sw.schedule.plans import Planner
-from sw.schedule.cycle_model import finish_times, run_cycles
 from sw.schedule.tuning import tune
 
 

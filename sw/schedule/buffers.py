@@ -1,7 +1,7 @@
 """Regions of tensors in the scratchpad, and their transfers to and from DDR."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def loads(buffer: Buffer, offset: int, config: Config) -> list[Load]:
         found = [_folding_load(buffer, buffer.tensor.fold, offset)]
     else:
         found = [
-            Load(**asdict(each), step=config.word_bytes, valid_end=_ALL_VALID)
+            Load(**vars(each), step=config.word_bytes, valid_end=_ALL_VALID)
             for each in _transfers(buffer, offset, config)
         ]
     return [
@@ -75,7 +75,7 @@ def load_padding(address: int, fill: bytes, config: Config) -> Load:
 
 
 def stores(buffer: Buffer, offset: int, config: Config) -> list[Store]:
-    return [Store(**asdict(each)) for each in _transfers(buffer, offset, config)]
+    return [Store(**vars(each)) for each in _transfers(buffer, offset, config)]
 
 
 def accesses(transfer: Transfer) -> tuple[Access, Access]:

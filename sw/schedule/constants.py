@@ -11,6 +11,7 @@ from hw.spec.config import Config
 from hw.spec.descriptors import Weights
 from hw.spec.registers import BUFFER_ALIGNMENT
 from hw.spec.winograd import GAIN_SHIFT, TRANSFORMS, Algorithm
+from sw.schedule.operations import Operation
 from sw.schedule.plans import Chunk, Part, Plan
 from sw.schedule.taps import tap_weights
 
@@ -23,6 +24,7 @@ class Constants:
         self._config = config
         self._offsets: dict[bytes, int] = {}
         self._descriptors: dict[tuple[Plan, Chunk], list[Weights]] = {}
+        self._tables: dict[Operation, Weights] = {}
 
     def descriptors(self, plan: Plan, chunk: Chunk) -> list[Weights]:
         """One for each part, still without addresses in the core's memories."""
@@ -30,9 +32,13 @@ class Constants:
             self._descriptors[plan, chunk] = list(self._add(plan, chunk))
         return self._descriptors[plan, chunk]
 
-    def table(self, codes: NDArray[np.uint8]) -> Weights:
-        stream = np.repeat(codes, self._config.word_bytes).tobytes()
-        return self._store(stream, Weights(table=True, length=len(stream) // 2))
+    def table(self, operation: Operation) -> Weights | None:
+        """What loads its activation table, if it has one."""
+        if operation.layer.table is not None and operation not in self._tables:
+            stream = np.repeat(operation.layer.table, self._config.word_bytes).tobytes()
+            fill = Weights(table=True, length=len(stream) // 2)
+            self._tables[operation] = self._store(stream, fill)
+        return self._tables.get(operation)
 
     def _add(self, plan: Plan, chunk: Chunk) -> Iterator[Weights]:
         fills = plan.fills(chunk)

@@ -7,9 +7,10 @@ from itertools import product
 from hw.spec.arithmetic import TABLE_ZERO_POINT
 from hw.spec.descriptors import ADDRESS_BITS, Conv
 from sw.schedule.buffers import Buffer
-from sw.schedule.geometry import Region, Window, ceil_div, cut_evenly
+from sw.schedule.geometry import Region, Window, cut_evenly
 from sw.schedule.operations import Operation, Tensor
 from sw.schedule.plans import Chunk, Part, Plan
+from sw.windows import ceil_div
 
 _ADDRESSES = 1 << ADDRESS_BITS
 

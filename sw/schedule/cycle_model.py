@@ -15,8 +15,8 @@ from hw.spec.descriptors import (
     Weights,
 )
 from sw.schedule.ddr import Flow, SharedDdr
-from sw.schedule.geometry import ceil_div
 from sw.schedule.timing import ConvPipeline, fill_cycles
+from sw.windows import ceil_div
 
 _REQUEST_LATENCY = 12
 _INTERLOCK_LATENCY = 4

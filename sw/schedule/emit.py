@@ -95,6 +95,7 @@ class Emitter:
         owner, slot = operation.index, min(operation.index, COUNTER_SLOTS - 1)
         blocks = operation.places(BLOCKS)[chunk.blocks.start : chunk.blocks.stop]
         fills = zip(chunk.parts, self._constants.descriptors(plan, chunk), strict=True)
+        lookup = self._constants.table(operation)
 
         for piece, (part, unplaced) in product(regions, fills):
             fill, reads = residence.weights(unplaced, owner)
@@ -106,10 +107,8 @@ class Emitter:
             if operation.padded:
                 conv.pad_address = residence.padding[operation.source.fill]
                 reads.append(residence.pad_word(operation.source.fill, owner))
-            if operation.layer.table is not None:
-                reads.append(
-                    residence.lookup_table(self._constants.table(operation.layer.table), owner)
-                )
+            if lookup:
+                reads.append(residence.lookup_table(lookup, owner))
             for source in operation.sources:
                 ys, xs = (operation.needs(source, axis, piece.pixels[axis]) for axis in range(2))
                 reads.append(held[source].access((ys, xs, part.blocks)))

@@ -4,12 +4,10 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import pairwise
 
+from sw.windows import ceil_div
+
 Region = tuple[range, range]  #: Rows and columns.
 Box = tuple[range, range, range]  #: Rows, columns and blocks of channels.
-
-
-def ceil_div(value: int, divisor: int) -> int:
-    return -(-value // divisor)
 
 
 def cut(whole: range, size: int) -> list[range]:

@@ -30,6 +30,7 @@ def layer_table(steps: list[Step], emitter: Emitter, times: list[int]) -> tuple[
             LayerEntry(
                 operation.layer.name,
                 plan.algorithm.name.lower(),
+                operation.weights.shape[1] * len(plan.taps[0]) * len(plan.taps[1]),
                 operation.share.split,
                 *emitter.tensors.get(operation, _NOWHERE),
                 weight_address=Span(

@@ -19,8 +19,9 @@ from sw.quantized import (
     QuantizedMosaic,
     QuantizedTensor,
 )
-from sw.schedule.geometry import Window, ceil_div
+from sw.schedule.geometry import Window
 from sw.schedule.operations import Fold, Lowered, Operation, Share, Stage, Tensor
+from sw.windows import ceil_div
 
 #: Network inputs of up to this many channels stay packed, as an image is.
 PACKED_CHANNELS = 4
@@ -134,8 +135,7 @@ def _windows(conv: QuantizedConv, source: Tensor, axis: int) -> tuple[Window, Wi
     window = Window(
         source.size[axis], kernel, conv.stride[axis], conv.padding[axis], conv.dilation[axis]
     )
-    padded = window.size + conv.padding[axis] + conv.padding[axis + 2]
-    pixels = (padded - len(window.reach(range(1)))) // window.stride + 1
+    pixels = conv.convolved_size(source.size)[axis]
     if isinstance(pool := conv.pool, FusedMaxPool):
         return window, Window(pixels, pool.kernel[axis], pool.stride[axis], pool.padding[axis])
     return window, Window(pixels, kernel=pixels if pool else 1)

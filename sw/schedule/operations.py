@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from sw.quantized import FusedGlobalAverage, QuantizedConv
-from sw.schedule.geometry import Box, Region, Window, ceil_div
+from sw.schedule.geometry import Box, Region, Window
+from sw.windows import ceil_div
 
 #: Axes are rows, columns, and then this one.
 BLOCKS = 2

@@ -17,9 +17,10 @@ from hw.spec.descriptors import (
 )
 from hw.spec.winograd import KERNEL_SIZE, Algorithm
 from sw.schedule import timing
-from sw.schedule.geometry import ceil_div, cut, cut_evenly
+from sw.schedule.geometry import cut, cut_evenly
 from sw.schedule.operations import Operation
 from sw.schedule.taps import saves_steps, taps_for
+from sw.windows import ceil_div
 
 _MOST_BLOCKS = bit_fields(Conv)["output_blocks"].most
 _MOST_TAPS = bit_fields(Conv)["kernel_width"].most

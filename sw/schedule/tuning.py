@@ -1,18 +1,18 @@
 """Settles each step's details by running the best candidates through the cycle model."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from math import inf
 
 from hw.spec.config import Config
 from sw.schedule.constants import EmptyConstants
+from sw.schedule.cycle_model import finish_times
 from sw.schedule.emit import Emitter, Places
 from sw.schedule.fusion import Step
 from sw.schedule.tiling import Tiling
-from sw.schedule.cycle_model import finish_times
 
 _TILINGS = 3
-_SLICE_ROWS = (1, 2, 4, 8)
+_SLICE_ROWS = (8, 4, 2, 1)
 #: A step of more tiles gains too little from its first and last ones to be worth the time.
 _MOST_TILES = 200
 #: How much slower than the best a tiling may look by the quick estimate, and still be tried.
@@ -32,12 +32,22 @@ def tune(step: Step, config: Config, places: Places) -> Step:
         for each in islice(step.rivals(), _TILINGS)
         if each.cycles <= step.tiling.cycles * _MARGIN
     ]
-    candidates = [sliced for each in rivals for sliced in _slicings(each)]
-    return replace(step, tiling=min(candidates, key=cycles)) if candidates[1:] else step
+    if not rivals[1:] and not any(map(_slicings, rivals)):
+        return step
+    timed = [(cycles(each), each) for each in rivals]
+    for rival in rivals:
+        # Thinner slices take longer to try, and stop paying at some point.
+        before = inf
+        for sliced in _slicings(rival):
+            timed.append((now := cycles(sliced), sliced))
+            if now >= before:
+                break
+            before = now
+    return replace(step, tiling=min(timed, key=lambda each: each[0])[1])
 
 
-def _slicings(tiling: Tiling) -> Iterator[Tiling]:
-    yield tiling
-    if tiling.stages[1:] and tiling.weights_stay and not any(each.average for each in tiling.plans):
-        height = tiling.cuts[0].largest[tiling.stages[-1].target]
-        yield from (replace(tiling, slice_rows=rows) for rows in _SLICE_ROWS if rows < height)
+def _slicings(tiling: Tiling) -> list[Tiling]:
+    if not (tiling.stages[1:] and tiling.weights_stay) or any(op.average for op in tiling.plans):
+        return []
+    height = tiling.cuts[0].largest[tiling.stages[-1].target]
+    return [replace(tiling, slice_rows=rows) for rows in _SLICE_ROWS if rows < height]

@@ -9,7 +9,7 @@ from sw.network import HostGroup, Network
 from sw.program import LayerEntry, Program
 from sw.quantized import FusedMaxPool, QuantizedConcat, QuantizedConv, QuantizedGraph
 from sw.view.listing import Listing, Numbering, Row
-from sw.view.storage import Storage, convolved_size
+from sw.view.storage import Storage
 
 
 def list_network(network: Network) -> Listing:
@@ -39,7 +39,7 @@ def _accelerator_rows(
             rows.append(Row(layer.name, kind, group, *sides))
             continue
         sources = [layer.input] if layer.second_input is None else [layer.input, layer.second_input]
-        entry = entries[layer.name]
+        entry, size = entries[layer.name], graph.tensors[layer.input].shape[1:]
         rows.append(
             Row(
                 layer.name,
@@ -47,7 +47,7 @@ def _accelerator_rows(
                 group,
                 numbering.of(sources),
                 numbering.of([layer.output]),
-                layer.weights.size * math.prod(convolved_size(layer, graph)),
+                layer.weights.size * math.prod(layer.convolved_size(size)),
                 layer.weights.size + layer.bias.size,
                 _settings(layer, entry) | storage.of(layer, entry),
             )

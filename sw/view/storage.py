@@ -7,17 +7,7 @@ from typing import Any
 from hw.spec.winograd import Algorithm
 from sw.program import LayerEntry, Program
 from sw.quantized import QuantizedConcat, QuantizedConv, QuantizedGraph
-
-
-def convolved_size(conv: QuantizedConv, graph: QuantizedGraph) -> list[int]:
-    """Rows and columns before pooling."""
-    size, kernel = graph.tensors[conv.input].shape[1:], conv.weights.shape[2:]
-    return [
-        (size[axis] + sum(conv.padding[axis::2]) - conv.dilation[axis] * (kernel[axis] - 1) - 1)
-        // conv.stride[axis]
-        + 1
-        for axis in range(2)
-    ]
+from sw.windows import ceil_div
 
 
 class Storage:
@@ -28,7 +18,7 @@ class Storage:
         for layer in graph.layers:
             tensor = graph.tensors[layer.output]
             channels, height, width = tensor.shape
-            size = -(-channels // word) * word * height * width * tensor.bits // 8
+            size = ceil_div(channels, word) * word * height * width * tensor.bits // 8
             if isinstance(layer, QuantizedConcat):  # Each part starts a new block of channels.
                 size = sum(self._bytes[name] for name in layer.inputs)
             self._bytes[layer.output] = size
@@ -41,16 +31,16 @@ class Storage:
             "input_bytes": self._bytes[conv.input],
             "output_bytes": self._bytes[conv.output],
             "weight_bytes": entry.weight_bytes,
-        } | self._winograd(conv, Algorithm[entry.algorithm.upper()])
+        } | self._winograd(conv, entry)
 
-    def _winograd(self, conv: QuantizedConv, algorithm: Algorithm) -> dict[str, int]:
+    def _winograd(self, conv: QuantizedConv, entry: LayerEntry) -> dict[str, int]:
         """Transformed values. The core makes them as it goes, and never holds them all."""
-        if algorithm is Algorithm.DIRECT:
+        if (algorithm := Algorithm[entry.algorithm.upper()]) is Algorithm.DIRECT:
             return {}
-        tiles = math.prod(-(-size // algorithm.tile) for size in convolved_size(conv, self._graph))
-        outputs, group_inputs = conv.weights.shape[:2]
+        size = conv.convolved_size(self._graph.tensors[conv.input].shape[1:])
+        tiles, outputs = math.prod(ceil_div(each, algorithm.tile) for each in size), len(conv.bias)
         return {
-            "winograd_weights": algorithm.positions * outputs * group_inputs,
-            "winograd_inputs": algorithm.positions * tiles * group_inputs * conv.groups,
+            "winograd_weights": algorithm.positions * outputs * entry.depth,
+            "winograd_inputs": algorithm.positions * tiles * entry.depth * conv.groups,
             "winograd_outputs": algorithm.positions * tiles * outputs,
         }

@@ -5,6 +5,7 @@ import math
 from sw.frontend.tidl import Kind, Record, TidlNetwork
 from sw.layer import Port
 from sw.view.listing import Listing, Row, Tensor
+from sw.windows import convolved_size
 
 
 def list_tidl(network: TidlNetwork) -> Listing:
@@ -40,10 +41,8 @@ def _positions(record: Record) -> int:
     if record.kind is Kind.Deconvolution:
         return math.prod(size)
     # The stored output is the one after any fused pooling.
-    windows = zip(
-        size, *map(record.setting, ("kernel", "stride", "dilation", "padding")), strict=True
+    kernel, (down, across), dilation, padding = map(
+        record.setting, ("kernel", "stride", "dilation", "padding")
     )
-    return math.prod(
-        (length + 2 * pad - dilation * (kernel - 1) - 1) // max(stride, 1) + 1
-        for length, kernel, stride, dilation, pad in windows
-    )
+    stride = max(down, 1), max(across, 1)
+    return math.prod(convolved_size(size, kernel, stride, (*padding, *padding), dilation))

@@ -9,6 +9,7 @@ from sw.frontend.onnx.node import Converter, Node, axis_of, finite, sample_axis
 from sw.frontend.onnx.values import Array, Value
 from sw.frontend.onnx.view import View
 from sw.layers import Concat, Pad, Slice
+from sw.windows import ceil_div
 
 PAD_MODES = {"constant", "edge", "reflect", "wrap"}
 
@@ -45,7 +46,7 @@ def _split(node: Node) -> list[Value]:
     view, count = node.view(), len(node.proto.output)
     axis = sample_axis(view, node.attribute("axis", 0))
     whole = range(view.shape[axis])
-    edges = accumulate(node.argument("split", 1, [-(-len(whole) // count)] * count), initial=0)
+    edges = accumulate(node.argument("split", 1, [ceil_div(len(whole), count)] * count), initial=0)
     return [_sliced(node, view, {axis: whole[start:stop]}) for start, stop in pairwise(edges)]
 
 
