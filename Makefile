@@ -2,7 +2,7 @@ PYTHON ?= python3
 BOARD ?= pynq-z2
 BIN := .venv/bin
 
-.PHONY: setup test formal soak models lint demo synth gates bench test-arm test-pynq test-install
+.PHONY: setup test formal soak mutation coverage models lint demo synth gates bench test-arm test-pynq test-install
 
 setup: .venv/installed
 	$(BIN)/python -m sim.toolchain
@@ -21,6 +21,16 @@ formal: .venv/installed
 
 soak: setup
 	$(BIN)/python -m sim.soak
+
+mutation: setup
+	$(BIN)/python -m sim.mutation
+
+# Of the tiny core's Verilog, under the tests that run it whole.
+coverage: setup
+	rm -rf build/coverage && mkdir -p build/coverage
+	FIRELANE_COVERAGE=$(abspath build/coverage) $(BIN)/python -m pytest -m "not slow" -k "not read_ports" \
+		tests/hw/test_core.py tests/hw/test_faults.py tests/sim/test_soak.py tests/sw/driver
+	$(BIN)/python -m sim.coverage build/coverage/tiny-*.dat
 
 # Whole networks, and 1,000 random ones, on the RTL. Needs FIRELANE_DATA.
 models: setup build/resnet18.onnx

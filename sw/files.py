@@ -55,15 +55,6 @@ def read_text(path: Path) -> str:
         raise UserError(f"{path}: not UTF-8 text: {error.reason} at byte {error.start}") from error
 
 
-@contextmanager
-def blaming(source: object) -> Iterator[None]:
-    """Puts `source` in front of the message of any `UserError` from the block."""
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{source}: {error}") from error
-
-
 def _size(path: Path) -> int:
     """Refuses the placeholder that a clone without Git LFS leaves."""
     if "\0" in str(path):

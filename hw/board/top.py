@@ -24,6 +24,8 @@ def board_verilog(config: Config) -> str:
 
 
 class BoardTop(Elaboratable):
+    """It has no pins: clock, reset, buses and interrupt all belong to the processing system."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
 

@@ -32,7 +32,7 @@ _ITEM = data.StructLayout({"row": COORDINATE_BITS, "column": COORDINATE_BITS})
 
 
 class Cursor(wiring.Component):
-    """Gives the `place` of each vector one cycle after its `step`.
+    """Gives the `place` of each vector one cycle after its `step`, which may come in each cycle.
 
     The order is: the halves of a word, a tile's pixels row by row, lanes, output blocks, groups.
     """

@@ -21,8 +21,9 @@ _OUTPUT_PORTS = ("table", "scales", "biases", "writes")
 class Drain(wiring.Component):
     """Reads the lanes' results one item after another, and hands them to the output stage.
 
-    One vector in each cycle. For wide or averaged outputs each vector is read twice, which gives
-    the output stage its second cycle. A descriptor is done when its last word is written.
+    One vector in each cycle, which reaches the transform after `1 + READ_LATENCY`. For wide or
+    averaged outputs each vector is read twice, which gives the output stage its second cycle. A
+    descriptor is done when its last word is written.
     """
 
     def __init__(self, config: Config) -> None:

@@ -22,8 +22,8 @@ class Gather(wiring.Component):
     A patch is read by block, then by tap, and under Winograd a tap is a whole tile. It is read
     once and serves every output block, which is how one scratchpad port feeds several lanes.
 
-    One word through each port in each cycle. `gathered` pulses when a group's patches are whole,
-    and `freed` gives back used steps.
+    One word through each port in each cycle, which reaches the transform after `CLAIM_LEAD + 3`.
+    `gathered` pulses when a group's patches are whole, and `freed` gives back used steps.
     """
 
     def __init__(self, config: Config) -> None:

@@ -24,8 +24,9 @@ JOB_WARM_UP = 3
 class Multiply(wiring.Component):
     """Steps the array through each group's sums: by output block, position, and then depth.
 
-    One step in each cycle that has a gathered group and room for its result. `busy` marks a
-    step, and `blocked` a cycle that lacks room.
+    One step in each cycle that has a gathered group and room for its result. A sum is stored
+    five cycles more than the array's latency after its last step. `busy` marks a step, and
+    `blocked` a cycle that lacks room.
     """
 
     def __init__(self, config: Config) -> None:

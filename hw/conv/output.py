@@ -21,8 +21,8 @@ from hw.winograd.gain import RemoveGain
 class OutputStage(wiring.Component):
     """Adds biases, removes the Winograd gain, rescales, looks up and pools.
 
-    One vector in each cycle, and no stalls. `finished` pulses as the last word is written;
-    `job` must hold until then.
+    One vector in each cycle, and no stalls; its word is written 22 cycles later, or 18 in a core
+    without F(4x4,3x3). `finished` pulses with the last word, and `job` must hold until then.
     """
 
     def __init__(self, config: Config) -> None:

@@ -50,8 +50,9 @@ class Pooling(wiring.Component):
         m.submodules.rows = rows = MaxPool(
             self._config, depth=1 << OUTPUT_BLOCK_BITS + _TILE_ROW_BITS, style="distributed"
         )
+        depth = self._config.buffers.pool_words
         m.submodules.columns = columns = MaxPool(
-            self._config, depth=self._config.buffers.pool_words, style="block"
+            self._config, depth=depth, style=self._config.ram_style(depth)
         )
         self._control(m, rows, wanted, Cat(later.y[:_TILE_ROW_BITS], later.block), step_x, 0)
         pooled = wanted & step_x.closes

@@ -11,7 +11,7 @@ from hw.spec.descriptors import WAIT_FIELDS, Descriptor, Kind
 class Interlock(wiring.Component):
     """Passes a descriptor on, two cycles after `progress` reaches all its `after_*` fields.
 
-    Until then `awaits` says which engines are behind.
+    Until then `awaits` says which engines are behind. At most one descriptor in three cycles.
     """
 
     def __init__(self, descriptor_type: type[Descriptor]) -> None:

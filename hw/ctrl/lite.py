@@ -15,7 +15,8 @@ WRITE = data.StructLayout({"address": ADDRESS_BITS, "data": 32, "strobes": 4})
 class LiteSlave(wiring.Component):
     """Answers every access with OKAY, one at a time in each direction.
 
-    `read_address` holds for `read_latency` cycles, and then `read_data` is taken.
+    `read_address` holds for `read_latency` cycles, and then `read_data` is taken. A read is
+    answered after `read_latency + 2` cycles, and a write after two.
     """
 
     def __init__(self, *, read_latency: int) -> None:

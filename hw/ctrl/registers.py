@@ -98,8 +98,10 @@ class Registers(wiring.Component):
             for start, strobe in zip(range(0, len(held), 8), write.strobes, strict=False):
                 with m.If(writes.valid & (write.address == address) & strobe & ~queued):
                     m.d.sync += held[start : start + 8].eq((write.data & mask)[start:])
+            in_use = Signal(len(setting), reset_less=True)
             with m.If(supervisor.start):
-                m.d.sync += setting.eq(held & mask)
+                m.d.sync += in_use.eq(held)
+            m.d.comb += setting.eq(in_use & mask)
         return staged
 
     def _run(
@@ -121,7 +123,7 @@ class Registers(wiring.Component):
             # The start write is a cycle old when `start` pulses, and two when `busy` rises.
             cycles.eq(Mux(start, 2, cycles + supervisor.busy)),
         ]
-        previous_cycles = Signal(32)
+        previous_cycles = Signal(32, reset_less=True)
         with m.If(start):
             m.d.sync += previous_cycles.eq(cycles)
         with m.If(start | supervisor.enable):

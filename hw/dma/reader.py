@@ -16,7 +16,9 @@ DEEP_BUFFER, SHALLOW_BUFFER = 512, 32
 
 
 class Reader(wiring.Component):
-    """Reads the beats that cover each row of a request, in order, one in each cycle.
+    """Reads the beats that cover each row of a request, in order.
+
+    One beat in each cycle, two cycles after the bus brought it.
 
     A burst is asked for only when the buffer of `beats` has room for it, so a slow consumer never
     stalls the bus. Nothing is delivered from a refused row or a failed beat on. The fault shows

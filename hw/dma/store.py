@@ -19,7 +19,10 @@ _WORDS_AHEAD = 16
 
 
 class Storer(wiring.Component):
-    """Runs `Store` descriptors, one beat in each cycle. One ends with its last response."""
+    """Runs `Store` descriptors. One ends with its last response.
+
+    One beat in each cycle; the first is on the bus about 15 cycles after the descriptor came.
+    """
 
     def __init__(self, config: Config) -> None:
         self._config = config

@@ -19,7 +19,8 @@ class WeightLoader(wiring.Component):
 
     A word holds one input channel's weights for a block of output channels. Under Winograd, nine
     words in a row are 3x3 kernels, and become one row in each of 16 or 36 consecutive matrices.
-    One word in and one row out in each cycle, whichever is the limit.
+    One word in and one row out in each cycle, whichever is the limit. Its latency is the
+    transform's, and at most one cycle more.
     """
 
     def __init__(self, config: Config) -> None:

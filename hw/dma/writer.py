@@ -12,9 +12,10 @@ from hw.spec.config import Config
 
 
 class Writer(wiring.Component):
-    """Writes a stream of beats to the rows of each request, one beat in each cycle.
+    """Writes a stream of beats to the rows of each request, which are whole beats.
 
-    Rows are whole beats. Once halted, it completes the bursts it has begun with empty beats.
+    One beat in each cycle, on the bus a cycle later. Once halted, it completes the bursts that it
+    has begun with empty beats.
     """
 
     def __init__(self, config: Config) -> None:

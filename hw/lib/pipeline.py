@@ -58,7 +58,7 @@ def select(m: Module, choice: Value, *options: ValueLike) -> Signal:
     values = [Value.cast(each) for each in options]
     values += values[-1:] * ((1 << len(choice)) - len(values))
     starts = range(0, len(values[0]), 8)
-    choices = broadcast(m, choice, users=len(starts), loads_each=8 * ((len(options) + 3) // 4))
+    choices = broadcast(m, choice, users=len(starts), loads_each=8 * max(len(values) // 2, 1))
     chosen = Signal(len(values[0]), name=get_var_name(default="chosen"))
     for start, own in zip(starts, choices, strict=True):
         part = slice(start, start + 8)

@@ -34,8 +34,9 @@ def result_port(config: Config) -> wiring.Signature:
 class Results(wiring.Component):
     """Adds up the array's steps, and keeps the finished sums of all lanes in a ring.
 
-    `valid` and `last` mark the steps of a sum, one cycle ahead of `sums`. One step, and
-    one read, in each cycle. Whoever issues the steps sees to it that the ring has room.
+    `valid` and `last` mark the steps of a sum, one cycle ahead of `sums`. One step, and one read,
+    in each cycle; `stored` pulses a cycle after `last`. Whoever issues the steps sees to it that
+    the ring has room.
     """
 
     def __init__(self, config: Config) -> None:

@@ -9,9 +9,11 @@ from typing import Any
 
 from hw.spec.boards import BOARDS
 from hw.spec.config import Array, Buffers, Clocks, Config, Ports
-from hw.spec.errors import UserError
+from hw.spec.errors import UserError, blaming
+from hw.spec.yaml_text import parse_yaml
 
 CONFIG_DIR = Path(__file__).parents[2] / "configs"
+_MOST_BYTES, _MOST_ITEMS = 1 << 16, 1000
 
 
 @dataclass(frozen=True)
@@ -138,15 +140,15 @@ def _shipped_file(name: str, complaint: str) -> Path:
 
 def _read(file: Path) -> Any:
     """The file's keys, laid over those of the configuration that it extends."""
-    import yaml  # noqa: PLC0415 - the board imports this module, and has no YAML parser.
-
     try:
         with file.open("rb") as stream:
-            document = yaml.safe_load(stream)
+            text = stream.read(_MOST_BYTES + 1)
     except OSError as error:
         raise UserError(f"{file}: cannot read: {error.strerror}") from error
-    except yaml.YAMLError as error:
-        raise UserError(f"{file}: not valid YAML: {error}") from error
+    if len(text) > _MOST_BYTES:
+        raise UserError(f"{file}: passes the limit of {_MOST_BYTES:,} bytes for a configuration")
+    with blaming(file):
+        document = parse_yaml(text, most_items=_MOST_ITEMS)
     if not isinstance(document, dict):
         return document
     document.setdefault("name", file.stem)

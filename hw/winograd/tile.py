@@ -22,8 +22,9 @@ class TileTransform(wiring.Component):
     """Computes `M @ tile @ M.T` in every channel, one value in each cycle.
 
     A tile that arrives row by row leaves column by column. A tile takes as many cycles as it has
-    values on its larger side, so `i.ready` falls only if `M` has more rows than columns. Under
-    `Algorithm.DIRECT`, values pass unchanged in one cycle.
+    values on its larger side, so `i.ready` falls only if `M` has more rows than columns. Its
+    first result comes about 20 cycles after its last value. Under `Algorithm.DIRECT`, values pass
+    unchanged in one cycle.
 
     `algorithm` may change only when the unit is empty, and a cycle or more before the next value.
     """

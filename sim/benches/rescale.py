@@ -1,5 +1,6 @@
 """Rescaling against the formulas of `hw.spec.arithmetic`, in each of its modes."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import cocotb
@@ -52,9 +53,11 @@ async def rescales(dut: Any, mode: str) -> None:
         getattr(dut, name).value = name == mode or (name, mode) == ("relu", "average")
     dut.zero_point.value = zero_point
     await ClockCycles(dut.clk, 2, rising=False)
-    for cycle in range(2 * PAIRS):
-        pair, half = divmod(cycle, 2)
-        tag = {"valid": 1, "half": half, "continues": int(mode == "average" and pair % PIXELS > 0)}
+    due = {}
+    for cycle, vector in enumerate(with_pauses(rng, 2 * PAIRS)):
+        pair, half = divmod(int(rng.integers(2 * PAIRS)) if vector is None else vector, 2)
+        continues = mode == "average" and pair % PIXELS > 0
+        tag = {"valid": int(vector is not None), "half": half, "continues": int(continues)}
         scales = (
             SCALE.const({"multiplier": p, "negative_multiplier": n, "shift": s}).as_bits()
             for p, n, s in zip(
@@ -64,8 +67,16 @@ async def rescales(dut: Any, mode: str) -> None:
         dut.tag.value = RESCALE_TAG.const(tag).as_bits()
         dut.i.value = pack(sums[pair, half], RESCALE_INPUT_BITS)
         dut.scales.value = sum(scale << index * SCALE.size for index, scale in enumerate(scales))
-        pair, half = divmod(cycle - Rescale.latency, 2)
-        if pair >= 0 and (half or mode != "product"):
+        if vector is not None and (half or mode != "product"):
             expected = np.split(codes[pair, half], 2)[half] if mode == "wide" else codes[pair, half]
-            assert int(dut.o.value) == pack(expected, bits)
+            due[cycle + Rescale.latency] = pack(expected, bits)
+        if cycle in due:
+            assert int(dut.o.value) == due[cycle]
         await FallingEdge(dut.clk)
+
+
+def with_pauses(rng: np.random.Generator, count: int) -> Iterator[int | None]:
+    """None is a cycle in which the block sees some other vector, marked as not valid."""
+    for vector in range(count):
+        yield from [None] * int(rng.choice([0, 0, 0, 1, 3]))
+        yield vector

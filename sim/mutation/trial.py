@@ -19,8 +19,8 @@ _WHOLE_CORE = (
     "tests/hw/test_core.py",
     "tests/hw/test_faults.py",
     "tests/sim/test_soak.py",
-    "tests/sim/test_formal.py",
     "tests/sw/driver",
+    "tests/sim/test_formal.py",
 )
 #: Leaving the slowest tests out can only lower the score.
 _OPTIONS = ("--exitfirst", "--tb=line", "-m", "not slow")

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from hw.spec.errors import blaming
 from sw import fln
 from sw.cli import options
 from sw.cli.inputs import read_inputs
@@ -10,7 +11,6 @@ from sw.cli.inspect import network_summary
 from sw.cli.report import print_lines
 from sw.cli.target import add_target_options, config_from
 from sw.compiler import compile_network
-from sw.files import blaming
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

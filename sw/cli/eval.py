@@ -9,12 +9,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from hw.spec.errors import UserError
+from hw.spec.errors import UserError, blaming
 from sw import fln
 from sw.cli import options, report
 from sw.cli.inputs import read_labelled_list
 from sw.driver import BACKENDS
-from sw.files import blaming
 from sw.graph import Graph
 from sw.layer import Floats
 from sw.network import Network

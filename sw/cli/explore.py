@@ -8,18 +8,18 @@ from pathlib import Path
 import yaml
 from tabulate import tabulate
 
+from hw.spec.errors import blaming
 from hw.spec.files import atomic_write
 from sw.cli import options
 from sw.cli.report import milliseconds
 from sw.cli.target import add_target_options, config_from
 from sw.explore import explore
-from sw.files import blaming
 from sw.graph import with_random_weights
 from sw.quantize import quantize_model
 
 _HEADINGS = (
-    *("channels", "lanes", "Winograd", "scratchpad\nwords", "weight\nsteps"),
-    *("DSP", "BRAM36", "LUT", "FF", "cycles", "ms"),
+    *("channels", "lanes", "read\nports", "Winograd", "scratchpad\nwords", "weight\nsteps"),
+    *("DSP", "BRAM36", "LUT", "FF", "URAM", "cycles", "ms"),
 )
 
 

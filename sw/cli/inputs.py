@@ -11,8 +11,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from hw.spec.errors import UserError
-from sw.files import NPY_FAULTS, blaming, read_floats, read_npy, read_text
+from hw.spec.errors import UserError, blaming
+from sw.files import NPY_FAULTS, read_floats, read_npy, read_text
 from sw.layer import Floats, Port
 
 #: What counts as an image in a folder. A file named on its own may be anything that Pillow reads.

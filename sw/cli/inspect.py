@@ -7,8 +7,8 @@ import sys
 from dataclasses import asdict
 from typing import Any
 
+from hw.spec.errors import blaming
 from sw.cli import options, report, sources
-from sw.files import blaming
 from sw.network import Network
 from sw.view import summary, zynqnet
 from sw.view.tables import tables

@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from hw.spec.errors import UserError
+from hw.spec.errors import UserError, blaming
 from hw.spec.files import atomic_write
 from sw import fln
 from sw.cli import options, report
 from sw.cli.inputs import read_inputs
 from sw.driver import BACKENDS, RunResult
-from sw.files import blaming
 from sw.graph import Weights
 from sw.layer import Floats, Port, batch_size, format_shape
 

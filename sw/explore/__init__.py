@@ -13,8 +13,11 @@ from sw.explore.size import estimate_size, fits
 from sw.quantized import QuantizedGraph
 from sw.schedule import schedule
 
-_CHANNELS = (8, 16, 32)
-_LANES = range(1, 9)
+_ARRAYS = [
+    Array(channels, lanes, ports)
+    for channels, ports in product((8, 16, 32), (1, 2, 4))
+    for lanes in range(ports, 9, ports)
+]
 _WINOGRAD = ((), (2,), (2, 4))
 _WEIGHT_STEPS = (512, 1024)
 _SCRATCHPAD_WORDS = range(65536, 0, -1024)
@@ -42,12 +45,10 @@ def explore(graphs: list[QuantizedGraph], start: Config, jobs: int | None = -1) 
 def candidates(start: Config) -> Iterator[Config]:
     """Every array that fits the board, each with all the scratchpad that is left."""
     budget = BOARDS[start.board].chip.budget
-    for channels, lanes, winograd, steps in product(_CHANNELS, _LANES, _WINOGRAD, _WEIGHT_STEPS):
-        for words in _SCRATCHPAD_WORDS if channels >= start.beat_bytes else ():
+    for array, winograd, steps in product(_ARRAYS, _WINOGRAD, _WEIGHT_STEPS):
+        for words in _SCRATCHPAD_WORDS if array.channels >= start.beat_bytes else ():
             buffers = replace(start.buffers, weight_steps=steps, scratchpad_words=words)
-            config = replace(
-                start, array=Array(channels, lanes), winograd=winograd, buffers=buffers
-            )
+            config = replace(start, array=array, winograd=winograd, buffers=buffers)
             if fits(estimate_size(config), budget):
                 yield config
                 break

@@ -9,8 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field, FiniteFloat, InstanceOf, validate_call
 
-from hw.spec.errors import UserError
-from sw.files import blaming
+from hw.spec.errors import UserError, blaming
 from sw.frontend.arrays import load_values
 from sw.frontend.flat import with_flat_weights
 from sw.frontend.names import require_known

@@ -1,17 +1,16 @@
 """Imports the project's YAML format, in which each layer is a call to `NetworkBuilder`."""
 
 import inspect
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from hw.spec.errors import UserError
-from sw.files import blaming, read_text
+from hw.spec.errors import UserError, blaming
+from hw.spec.yaml_text import parse_yaml
+from sw.files import read_text
 from sw.frontend.layered import NetworkBuilder
 from sw.frontend.names import require_known
 from sw.graph import Graph
@@ -19,8 +18,7 @@ from sw.graph.limits import MAX_LAYERS
 from sw.layer import Shape
 
 LAYER_TYPES = [name for name in vars(NetworkBuilder) if name[0] != "_" and name != "finish"]
-MAX_DEPTH = 8
-MAX_EVENTS = 30 * MAX_LAYERS
+MAX_ITEMS = 30 * MAX_LAYERS
 
 
 class _Document(BaseModel):
@@ -29,17 +27,6 @@ class _Document(BaseModel):
     layers: list[dict[str, Any]] = Field(max_length=MAX_LAYERS)
     outputs: list[str] = []
     weights: Path | None = None
-
-
-class _Loader(yaml.CSafeLoader):
-    """A repeated key is usually a forgotten dash, which would drop a layer without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
-        for key, count in keys.items():
-            if count > 1:
-                raise UserError(f"line {node.start_mark.line + 1}: the key '{key}' is repeated")
-        return super().construct_mapping(node, deep)
 
 
 def import_yaml(
@@ -62,31 +49,12 @@ def import_yaml(
 
 
 def _parse(text: str) -> _Document:
-    try:
-        _check_size(text)
-        content = yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(
-            f"line {line}: not valid YAML: {error.problem} {error.context or ''}"
-        ) from error
-    except (yaml.YAMLError, ValueError) as error:
-        raise UserError(f"not valid YAML: {error}") from error
+    content = parse_yaml(text, most_items=MAX_ITEMS)
     if not isinstance(content, dict):
         raise UserError("not a network: the top level must hold `layers`")
     require_known("key", content, _Document.model_fields)
     with _explaining_values():
         return _Document.model_validate(content)
-
-
-def _check_size(text: str) -> None:
-    """Before anything is built, as the loader recurses in C."""
-    depth = 0
-    for count, event in enumerate(yaml.parse(text, _Loader)):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH or count > MAX_EVENTS:
-            raise UserError(f"passes the limit of {MAX_EVENTS:,} items or {MAX_DEPTH} levels")
 
 
 def _refuse_unknown_types(layers: list[dict[str, Any]]) -> None:

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from sw.layer import Layer, Shape
 from sw.layers import DepthToSpace, Pad, Permute, Reshape, Selection, Slice
 
+#: A selection pads before it strides. Far more padding than pixels would only fill the memory.
+_MOST_PADDING = 4
+
 
 @dataclass(frozen=True)
 class View:
@@ -41,6 +44,9 @@ class View:
         (across, left, right) = _progression(columns.max(axis=0), width)
         fields = tuple(channels.tolist()), (down, across), (top, left, bottom, right)
         guess = Selection(name, (self.root,), output, *fields)
+        padded = (height + top + bottom) * (width + left + right)
+        if padded > _MOST_PADDING * (height * width + plane.size):
+            return None
         result = View.of(self.root, self.root_shape).after(guess)
         return guess if np.array_equal(result.positions, self.positions) else None
 

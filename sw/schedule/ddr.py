@@ -35,6 +35,8 @@ class SharedDdr:
     def finish_one(self) -> tuple[Kind, int]:
         """Runs until some flow ends, and says whose it was, and when."""
         heads = {kind: queue[0] for kind, queue in self._queues.items() if queue}
+        if not heads:
+            raise ValueError("the descriptors wait for each other")
         starts = {
             kind: max(flow.earliest, self._free_since[kind]) + flow.pause
             for kind, flow in heads.items()

@@ -62,7 +62,7 @@ class Residence:
         access = Memory.TABLE, slice(1)
         if fill.offset != self._lookup_offset:
             self._lookup_offset = fill.offset
-            self._table.add(fill, owner, reads=[], writes=[access])
+            self._table.add(replace(fill), owner, reads=[], writes=[access])
         return access
 
     def pad_word(self, fill: bytes, owner: int) -> Access:

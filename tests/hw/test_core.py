@@ -113,10 +113,10 @@ def test_largest_sums_that_winograd_takes(rtl, tiny, winograd):
 
 
 def test_sums_too_large_for_winograd_run_direct(rtl, tiny):
-    maker = GraphMaker(0, (400, 4, 4))
-    weights = np.full((8, 400, 3, 3), WEIGHT_LIMIT, np.int8)
+    maker = GraphMaker(0, (120, 4, 4))
+    weights = np.full((8, 120, 3, 3), WEIGHT_LIMIT, np.int8)
     graph = maker.graph(maker.conv(maker.input, 8, (3, 3), weights=weights))
-    bright = {maker.input: np.full((1, 4, 4, 400), 255, np.uint8)}
+    bright = {maker.input: np.full((1, 4, 4, 120), 255, np.uint8)}
     assert check(rtl, graph, tiny, "4", bright)[0].layers[0].algorithm == "direct"
 
 
@@ -131,6 +131,10 @@ def test_sums_too_large_for_winograd_run_direct(rtl, tiny):
         ((5, 40, 40), 12, (40, 40), {"bits": 16}),
         ((3000, 1, 1), 30, (1, 1), {}),
         ((8, 12, 400), 40, (3, 3), {"pool": FusedMaxPool((3, 3), (2, 2), (1, 1))}),
+        ((8, 40, 150), 8, (1, 1), {"pool": FusedMaxPool((3, 3), (2, 2), (1, 1))}),
+        ((8, 200, 4), 140, (1, 1), {"pool": FusedMaxPool((3, 3), (2, 2), (1, 1))}),
+        ((3, 300, 40), 8, (1, 3), {"stride": (3, 1)}),
+        ((8, 300, 40), 8, (1, 1), {"stride": (3, 1), "padding": (1, 0, 1, 0)}),
         ((16, 60, 60), 150, (1, 1), {"pool": FusedGlobalAverage(), "bits": 16}),
         ((1200, 6, 9), 16, (1, 1), {"pool": FusedGlobalAverage()}),
     ],
@@ -138,6 +142,21 @@ def test_sums_too_large_for_winograd_run_direct(rtl, tiny):
 def test_layers_larger_than_every_buffer(rtl, tiny, shape, channels, kernel, settings):
     maker = GraphMaker(0, shape)
     check(rtl, maker.graph(maker.conv(maker.input, channels, kernel, **settings)), tiny)
+
+
+def test_a_block_of_filters_without_any_weight(rtl, tiny):
+    maker = GraphMaker(0, (40, 30, 30))
+    weights = maker.rng.integers(-9, 9, (200, 40, 1, 1), np.int8)
+    weights[:136] = 0
+    check(rtl, maker.graph(maker.conv(maker.input, 200, (1, 1), weights=weights)), tiny)
+
+
+def test_an_operand_outlives_its_sum(rtl, tiny):
+    maker = GraphMaker(0, (16, 12, 12))
+    kept = top = maker.conv(maker.input, 16, (1, 1))
+    for _ in range(6):
+        top = maker.element_wise(kept, maker.conv(top, 16, (3, 3), padding=(1,) * 4))
+    check(rtl, maker.graph(top), tiny)
 
 
 @slow

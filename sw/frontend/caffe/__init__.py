@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sw.files import blaming, read_text
+from hw.spec.errors import blaming
+from sw.files import read_text
 from sw.frontend.caffe.converters import convert, refuse_unsupported
 from sw.frontend.caffe.net import Net
 from sw.frontend.caffe.schema import Message

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from hw.spec.config_file import suggestion
 from hw.spec.errors import UserError
 from sw.frontend.caffe.schema import Message
 from sw.frontend.caffe.stored import StoredWeights
+from sw.frontend.names import require_known
 from sw.graph import Graph, GraphBuilder, Names, Weights
 from sw.layer import Floats, Layer, Port, Shape
 
@@ -86,8 +86,5 @@ class Net:
     def finish(self, outputs: Sequence[str]) -> Graph:
         ports = [Port(name, self._blobs[name], self.shapes[self._blobs[name]]) for name in outputs]
         graph = self._builder.finish(ports, Weights.TRAINED if self._stored else Weights.MISSING)
-        inputs = [port.name for port in graph.inputs]
-        for name in self._input_shapes:
-            if name not in inputs:
-                raise UserError(f"--input-shape: no input named '{name}'{suggestion(name, inputs)}")
+        require_known("input", self._input_shapes, [port.name for port in graph.inputs])
         return graph

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hw.spec.errors import UserError
-from sw.files import blaming
+from hw.spec.errors import UserError, blaming
 from sw.frontend.onnx.files import ModelFile
 from sw.frontend.onnx.walk import Walk
 from sw.graph import Graph

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hw.spec.errors import UserError
-from sw.files import blaming
+from hw.spec.errors import UserError, blaming
 from sw.frontend.names import require_known
 from sw.frontend.tidl.converters import CONVERTERS, Step, has_slopes
 from sw.frontend.tidl.parameters import Parameters, read_parameters

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hw.spec.errors import UserError
-from sw.files import blaming, read_bytes
+from hw.spec.errors import UserError, blaming
+from sw.files import read_bytes
 from sw.layer import Shape, format_shape
 
 RECORDS = 256

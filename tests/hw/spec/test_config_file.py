@@ -81,7 +81,15 @@ def test_misspelt_and_missing_keys():
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(None, "cannot read"), (b"a: [", "not valid YAML"), (b"\xff\x00", "not valid"), (b"", "top")],
+    [
+        (None, "cannot read"),
+        (b"a: [", "not valid YAML"),
+        (b"\xff\x00", "not valid"),
+        (b"", "top"),
+        (b"clocks: {}\nclocks: {}", "'clocks' is repeated"),
+        (b"[\n" * 100, "limit"),
+        (b"#" * 70_000, "limit"),
+    ],
 )
 def test_unusable_file_is_named(tmp_path, content, cause):
     path = tmp_path / "my.yaml"
@@ -95,6 +103,12 @@ def test_extending_changes_only_the_keys_given(tmp_path):
     (tmp_path / "slow.yaml").write_text("extends: TINY\nclocks: {core_mhz: 50}\nwinograd: [2]")
     expected = tiny_with("clocks.core_mhz", 50) | {"name": "slow", "winograd": (2,)}
     assert asdict(load_config(tmp_path / "slow.yaml")) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "é tiny.yaml").write_text("extends: tiny\n\nname: tiny\n", encoding, newline="\r\n")
+    assert load_config(tmp_path / "é tiny.yaml") == board_config("tiny")
 
 
 def test_extending_an_unknown_configuration_is_refused(tmp_path):

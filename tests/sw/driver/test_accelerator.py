@@ -51,7 +51,7 @@ def test_frames_follow_each_other_however_late_the_host_looks(network):
     class LateDevice(RtlDevice):
         def wait(self, timeout_cycles):
             ended = super().wait(timeout_cycles)
-            for _ in range(200):
+            for _ in range(100):
                 self.read_register(Register.ID)
             return ended
 
@@ -61,7 +61,7 @@ def test_frames_follow_each_other_however_late_the_host_looks(network):
         (latency,) = net.run({"t0": codes["t0"][:1]}).cycles
         started, result = device.elapsed_cycles(), net.run(codes)
         # The first run's setting up and the last one's late look are not between frames.
-        between = (device.elapsed_cycles() - started - sum(result.cycles) - 1500) / 19
+        between = (device.elapsed_cycles() - started - sum(result.cycles) - 800) / 19
     np.testing.assert_equal(result.codes, run_golden(network.graphs[0], codes))
     assert result.cycles == pytest.approx([latency] * 20, rel=0.01)
     assert between <= FLUSH_CYCLES

@@ -1,8 +1,9 @@
 import json
+from dataclasses import replace
 
 import pytest
 
-from hw.spec.boards import BOARDS
+from hw.spec.boards import BOARDS, Resources
 from hw.spec.config_file import board_config, load_config
 from sw.cli import main
 from sw.explore import candidates
@@ -22,7 +23,21 @@ def test_every_candidate_fits(board):
     shipped = board_config(board)
     found = list(candidates(shipped))
     assert all(fits(estimate_size(config), BOARDS[board].chip.budget) for config in found)
-    assert shipped.array.channels in {each.array.channels for each in found}
+    assert shipped.array in {each.array for each in found}
+
+
+@pytest.mark.parametrize(
+    ("board", "counted"),
+    [
+        ("pynq-z2", Resources(dsp=220, bram36=132, lut=38_135, ff=70_668)),
+        ("zybo-z7-10", Resources(dsp=80, bram36=52.5, lut=12_935, ff=15_504)),
+        ("kv260", Resources(dsp=1088, bram36=128.5, lut=51_904, ff=80_835, uram=55)),
+    ],
+)
+def test_estimate_is_near_what_yosys_counted(board, counted):
+    estimate = estimate_size(board_config(board))
+    assert replace(estimate, lut=counted.lut, ff=counted.ff) == counted
+    assert (estimate.lut, estimate.ff) == pytest.approx((counted.lut, counted.ff), rel=0.03)
 
 
 def test_the_best_trial_is_written_as_a_configuration(tmp_path, capsys):

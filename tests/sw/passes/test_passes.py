@@ -1,3 +1,4 @@
+import tracemalloc
 from collections import Counter
 from itertools import product
 
@@ -204,3 +205,15 @@ def test_a_model_s_own_normalisation_joins_the_preprocessing(shift, passes):
         graph.run({"x": preprocessing.apply(pixels)})["t1"],
         atol=1e-3,
     )
+
+
+def test_wide_padding_after_a_long_stride_takes_little_memory():
+    builder = GraphBuilder()
+    spans, amounts = ((0, 8, 1), (0, 200, 150), (0, 200, 150)), ((0, 0), (100, 100), (100, 100))
+    top = builder.apply(layers.Slice, "few", builder.add_input("x", (8, 200, 200)), spans=spans)
+    top = builder.apply(layers.Pad, "wide", top, amounts=amounts)
+    tracemalloc.start()
+    lowered(builder.finish([builder.apply(layers.Relu, "relu", top)]))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 100 << 20

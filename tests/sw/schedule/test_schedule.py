@@ -99,6 +99,12 @@ def test_a_layer_past_a_limit_is_refused_by_name(shape, kernel, settings, messag
         schedule(graph, TINY)
 
 
+def test_a_stride_too_long_for_tiles_runs_direct():
+    maker = GraphMaker(0, (8, 50, 12))
+    graph = maker.graph(maker.conv(maker.input, 8, (48, 3), stride=(16, 1)))
+    assert schedule(graph, TINY, "4").layers[0].algorithm == "direct"
+
+
 def test_a_tile_size_that_the_core_lacks_is_refused():
     with pytest.raises(UserError, match="cannot do --winograd 4; choose from auto, off, 2"):
         schedule(chain((8, 8, 8), layers=1), replace(TINY, winograd=(2,)), "4")
