@@ -73,3 +73,15 @@ async def an_abort_at_any_moment_leaves_no_run_behind(dut: Any) -> None:
         await cpu.write_dword(Register.CONTROL, Control.ABORT)
         await ClockCycles(dut.clk, 2 * FLUSH_CYCLES)
         assert not await cpu.read_dword(Register.STATUS) & (Status.BUSY | Status.QUEUED)
+
+
+@cocotb.test(timeout_time=1, timeout_unit="ms")
+async def a_failed_run_holds_back_the_queued_one(dut: Any) -> None:
+    cpu = await attach(dut)
+    await cpu.write_dword(Register.CONTROL, Control.START)
+    await cpu.write_dword(Register.CONTROL, Control.QUEUE)
+    dut.engines_quiet.value = dut.engines_causes.value = 1
+    await ClockCycles(dut.clk, 2)
+    dut.engines_causes.value = 0
+    await ClockCycles(dut.clk, 4 * FLUSH_CYCLES)
+    assert await cpu.read_dword(Register.STATUS) == Status.DONE | Status.READ_ERROR | Status.QUEUED

@@ -13,15 +13,16 @@ from sim.mutation.faults import Fault
 
 ROOT = Path(__file__).parents[2]
 _COPIED = ("configs", "examples", "hw", "sim", "sw", "tests")
-#: A folder's own benches come first, as they need no whole core.
-_BENCHES = ("hw/pe", "hw/winograd", "hw/dma", "hw/ctrl", "sw/schedule")
-_WHOLE_CORE = (
-    "tests/hw/test_core.py",
-    "tests/hw/test_faults.py",
-    "tests/sim/test_soak.py",
-    "tests/sw/driver",
-    "tests/sim/test_formal.py",
-)
+#: By folder, the tests to run first, as they are the likeliest to fail or need no whole core.
+_FIRST = {
+    "hw/pe": ("tests/hw/pe",),
+    "hw/winograd": ("tests/hw/winograd",),
+    "hw/conv": (),
+    "hw/dma": ("tests/hw/dma", "tests/sim/test_formal.py", "tests/hw/test_faults.py"),
+    "hw/ctrl": ("tests/hw/ctrl", "tests/hw/test_faults.py", "tests/sw/driver"),
+    "sw/schedule": ("tests/sw/schedule",),
+}
+_ALWAYS = ("tests/hw/test_core.py", "tests/hw/test_faults.py", "tests/sim/test_soak.py")
 #: Leaving the slowest tests out can only lower the score.
 _OPTIONS = ("--exitfirst", "--tb=line", "-m", "not slow")
 _FAILED = re.compile(r"^FAILED (.+?)(?: - .*)?$", re.MULTILINE)
@@ -29,7 +30,7 @@ _FAILED = re.compile(r"^FAILED (.+?)(?: - .*)?$", re.MULTILINE)
 
 def first_failure(fault: Fault) -> str | None:
     """The test that catches the fault, if any does."""
-    benches = [f"tests/{folder}" for folder in _BENCHES if fault.path.startswith(folder)]
+    tests = dict.fromkeys((*_FIRST[fault.path.rpartition("/")[0]], *_ALWAYS))
     with TemporaryDirectory() as temporary:
         copy = Path(temporary)
         for folder in _COPIED:
@@ -37,7 +38,7 @@ def first_failure(fault: Fault) -> str | None:
         shutil.copy(ROOT / "pyproject.toml", copy)
         file = copy / fault.path
         file.write_text(fault.inject(file.read_text("utf-8")), "utf-8")
-        return next(filter(None, (failure_in(copy, [t]) for t in (*benches, *_WHOLE_CORE))), None)
+        return next(filter(None, (failure_in(copy, [t]) for t in tests)), None)
 
 
 def failure_in(checkout: Path, tests: Sequence[str]) -> str | None:

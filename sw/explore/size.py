@@ -16,13 +16,13 @@ _ULTRA_RAM_BITS = 72
 _READERS, _COUNTER_BITS = 3, 160
 
 # LUTs and flip-flops, from the sizes of blocks in synthesis reports.
-_CONTROL = (5200, 5900)
+_CONTROL = (5200, 6100)
 _EACH_READ_PORT = (500, 400)
-_EACH_CHANNEL = (630, 560)
+_EACH_CHANNEL = (620, 580)
 _EACH_ACCUMULATOR = (95, 75)
 #: For each channel, by the largest tile.
 _INPUT_TRANSFORM = {0: (0, 0), 2: (110, 210), 4: (195, 350)}
-_OTHER_TRANSFORMS = {0: (0, 0), 2: (310, 940), 4: (565, 1600)}
+_OTHER_TRANSFORMS = {0: (0, 0), 2: (310, 940), 4: (590, 1600)}
 
 
 class _Memories(NamedTuple):
@@ -62,7 +62,7 @@ def _logic(config: Config) -> Iterator[tuple[int, tuple[float, float]]]:
     yield channels * ports, _INPUT_TRANSFORM[tile]
     yield channels, _OTHER_TRANSFORMS[tile]
     yield lanes * (channels + 1), _EACH_ACCUMULATOR
-    yield (config.dsps - channels) * (input_bits + 1), (1, 1)
+    yield (config.dsps - channels) * (input_bits + 1), (1, 1.4)
     yield channels**2 * weight_bits // 2, (config.clocks.array_ratio - 1, 6)
     yield lanes * channels * input_bits, (0, 7)
 

@@ -43,8 +43,8 @@ def test_reported_cycles_are_the_cycles_that_passed(network):
         started = device.elapsed_cycles()
         assert device.wait(100_000)
         elapsed = device.elapsed_cycles() - started
-        # The count starts when the write is taken, a little before its response.
-        assert elapsed <= device.read_register(Register.CYCLES) <= elapsed + 4
+        # The count starts when the write is taken, two cycles before its response has ended.
+        assert device.read_register(Register.CYCLES) == elapsed + 2
 
 
 def test_frames_follow_each_other_however_late_the_host_looks(network):
