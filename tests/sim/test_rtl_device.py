@@ -1,4 +1,4 @@
-"""The DDR model's limits at 165 MHz, where 250 ns is 42 cycles, and its checks."""
+"""The DDR model's limits at 166.25 MHz, where 250 ns is 42 cycles, and its checks."""
 
 import pytest
 
@@ -33,8 +33,8 @@ def test_latency(device, page):
         (["even"], 8),
         (["store"], 8),
         (["load", "store"], 8),
-        (["even", "store"], 1500 / 165),
-        (MASTERS, 1500 / 165),
+        (["even", "store"], 1500 / 166.25),
+        (MASTERS, 1500 / 166.25),
     ],
 )
 def test_bandwidth(device, page, masters, bytes_per_cycle):
