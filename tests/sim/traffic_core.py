@@ -58,7 +58,8 @@ class TrafficCore(wiring.Component):
         m.d.sync += cycles.eq(Mux(start, 0, cycles + running))
         with m.If(self.m_axi_even.rvalid):
             m.d.sync += checksum.eq(checksum + self.m_axi_even.rdata)
-        m.d.comb += self.irq.eq(~start & (~running | (fault == Fault.EARLY_INTERRUPT)))
+        early = (fault == Fault.EARLY_INTERRUPT) & (cycles > 4)
+        m.d.comb += self.irq.eq(~start & (~running | early))
         return m
 
     def _serve_registers(self, m, values):
