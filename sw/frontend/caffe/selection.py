@@ -7,6 +7,7 @@ from hw.spec.config_file import suggestion
 from hw.spec.errors import UserError
 from sw.frontend.caffe.converters import CONVERTERS
 from sw.frontend.caffe.schema import Message, NetParameter, Phase, V1Type
+from sw.graph.limits import check_layer_count
 from sw.layer import Shape
 
 #: One of their tops is an input; the others are labels.
@@ -34,6 +35,7 @@ def select_layers(definition: Message, outputs: Sequence[str], *, snapshot: bool
     """A `snapshot` is what training saved, so its only data layer may be of the TRAIN phase."""
     if definition.layer and definition.layers:
         raise UserError("mixes `layer` with V1 `layers`")
+    check_layer_count(len(definition.layer or definition.layers))
     every = dict(enumerate(definition.layer or map(_upgraded, definition.layers)))
     if not every:
         raise UserError("defines no layers")

@@ -7,11 +7,15 @@ from google.protobuf import text_format
 
 from hw.spec.errors import UserError
 from sw.frontend.caffe.schema import Message, NetParameter
+from sw.graph.limits import check_layer_count
 
 _TOKEN = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#.*|\w+|[{}<>]""")
 
 
 def parse_prototxt(text: str, *, strict: bool = False) -> Message:
+    # Protobuf would take seconds over text that is far past the limit.
+    for count, _ in enumerate(_layer_bodies(text), start=1):
+        check_layer_count(count)
     try:
         return text_format.Parse(text, NetParameter(), allow_unknown_field=not strict)
     except (text_format.ParseError, RecursionError) as error:

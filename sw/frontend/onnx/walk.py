@@ -16,7 +16,7 @@ from sw.frontend.onnx.operators import CONVERTERS, shapes
 from sw.frontend.onnx.values import Codes, Value
 from sw.frontend.onnx.view import View
 from sw.graph import Graph
-from sw.graph.limits import MAX_LAYERS
+from sw.graph.limits import check_layer_count
 from sw.layer import Port, Shape
 
 KNOWN = {"Constant", "If", *CONVERTERS, *FOLDABLE}
@@ -57,8 +57,7 @@ class Walk:
     def graph(self, outputs: Sequence[str]) -> Graph:
         given = [name for node in self._file.graph.node for name in node.output]
         require_known("output", outputs, [*self._values, *given])
-        if _least_layers(_needed_nodes(self._file.graph, outputs), self._values) > MAX_LAYERS:
-            raise UserError(f"passes the limit of {MAX_LAYERS:,} layers")
+        check_layer_count(_least_layers(_needed_nodes(self._file.graph, outputs), self._values))
         with np.errstate(all="ignore"):  # Constants are checked for NaN where they are used.
             self._visit(self._file.graph, outputs)
         if self._refusals:

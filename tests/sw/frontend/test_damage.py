@@ -139,6 +139,7 @@ def too_large(path):
         ("net.onnx", too_many_layers),
         ("net.onnx", lambda path: write_model(path, "y = Relu(x)", {"x": (1, 3, 10**5, 10**5)})),
         ("net.yaml", lambda path: path.write_text("layers:\n" + "- {type: softmax}\n" * 400_000)),
+        ("net.prototxt", lambda path: path.write_text('layer { type: "ReLU" }\n' * 300_000)),
         *((name, too_large) for name in ("net.onnx", "net.yaml", "net.bin")),
     ],
 )
