@@ -75,8 +75,7 @@ def weight_write(config: Config) -> data.StructLayout:
 def patch_write(config: Config) -> data.StructLayout:
     """One step of transformed inputs, for as many lanes as are gathered at once."""
     step = vector(config, transformed_bits(config.winograd, "input", 8))
-    turns = config.array.lanes // config.array.read_ports
-    return write(each_port(config, step), descriptors.BUFFER_BITS, banks=turns)
+    return write(each_port(config, step), descriptors.BUFFER_BITS, banks=config.array.turns)
 
 
 def per_algorithm(algorithm: Value, constant: Callable[[Algorithm], int]) -> Value:

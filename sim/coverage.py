@@ -35,8 +35,8 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     reached, present = tally(parser.parse_args().files)
 
-    def share(*key: str) -> str:
-        done, total = reached[key[0], key[1]], present[key[0], key[1]]
+    def share(block: str, kind: str) -> str:
+        done, total = reached[block, kind], present[block, kind]
         return f"{done / total:.1%} of {total:,}" if total else ""
 
     blocks = sorted({block for block, _ in present}, key=lambda block: (block == "all", block))

@@ -94,7 +94,7 @@ class Multiply(wiring.Component):
         m.d.comb += memory.address.eq(weight_address)
         _join(m, memory.weights, array.weights)
 
-        depth, turns = config.buffers.patch_steps, config.array.lanes // config.array.read_ports
+        depth, turns = config.buffers.patch_steps, config.array.turns
         patches = banked_rams(
             m, "patches", self.patches, banks=turns, depth=depth, style=config.ram_style(depth)
         )

@@ -18,6 +18,11 @@ class Array:
     lanes: int  #: Pixels or Winograd tiles that share each step's weights.
     read_ports: int = 1  #: Lanes that are gathered at once, each from a copy of the scratchpad.
 
+    @property
+    def turns(self) -> int:
+        """In which the read ports gather for all lanes."""
+        return self.lanes // self.read_ports
+
 
 @dataclass(frozen=True)
 class Buffers:

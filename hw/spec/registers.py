@@ -43,7 +43,7 @@ class Control(IntFlag):
 
 class Status(IntFlag):
     BUSY = 1  #: The core may touch memory.
-    DONE = 2  #: The interrupt line. It comes with `BUSY` only if the bus no longer answers.
+    DONE = 2  #: The interrupt line. With `BUSY`, a queued run has begun, or the bus has hung.
     READ_ERROR = 4  #: A read was answered with SLVERR or DECERR.
     WRITE_ERROR = 8  #: A write was answered with SLVERR or DECERR.
     DESCRIPTOR_ERROR = 16  #: The table holds something that is no descriptor.

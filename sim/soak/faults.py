@@ -18,6 +18,7 @@ from hw.spec.descriptors import (
 from hw.spec.registers import Control, Register, Status
 from sim.ddr import BusError, Master
 from sim.soak.rig import PATIENCE_CYCLES, Rig, SoakError, Subject
+from sw.driver.control import read_status
 from sw.driver.core import Run
 from sw.driver.faults import RunFaultError
 
@@ -100,7 +101,7 @@ def flipped_bits(rig: Rig, subject: Subject) -> Status:
         if not rig.device.wait(2 * (subject.cycles + PATIENCE_CYCLES)):
             rig.device.write_register(Register.CONTROL, Control.ABORT)
             _must_end_within(rig, _DRAIN_CYCLES)
-        status = Status(rig.device.read_register(Register.STATUS))
+        status = read_status(rig.device)
         with suppress(RunFaultError):
             rig.core.finish(run)
     if status & Status.BUSY:

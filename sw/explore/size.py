@@ -68,7 +68,7 @@ def _logic(config: Config) -> Iterator[tuple[int, tuple[float, float]]]:
 
 
 def _memories(config: Config) -> Iterator[_Memories]:
-    (channels, lanes, ports), buffers = astuple(config.array), config.buffers
+    channels, ports, buffers = config.array.channels, config.array.read_ports, config.buffers
     (input_bits, weight_bits), word_bits = _operand_bits(config), 8 * config.word_bytes
 
     def shared(parts: int, bits: int) -> int:
@@ -76,7 +76,7 @@ def _memories(config: Config) -> Iterator[_Memories]:
 
     rows = 2 * config.clocks.array_ratio
     yield _Memories(channels // rows, shared(rows, channels * weight_bits), buffers.weight_steps)
-    yield _Memories(lanes // ports, ports * channels * input_bits, buffers.patch_steps)
+    yield _Memories(config.array.turns, ports * channels * input_bits, buffers.patch_steps)
     yield _Memories(1, shared(PARAMETER_WORDS, word_bits), buffers.bias_words)
     yield _Memories(1, word_bits, buffers.pool_words)
     whole_banks, rest = divmod(buffers.scratchpad_words, BANK_WORDS)

@@ -64,11 +64,10 @@ class PoolMemory:
         pool, (rows, columns) = operation.pools[0], piece.pixels
         if operation.average or pool.kernel == 1:
             return piece
-        first_row = pool.reach(piece.outputs[0]).start
+        windows = pool.reach(piece.outputs[0])
         held, lines = self._holds, (operation, chunk.blocks, piece.outputs[1])
-        ends_window = rows.stop == pool.reach(piece.outputs[0]).stop
-        self._holds = (*lines, rows[-1]) if ends_window else ()
-        if held == (*lines, first_row) and pool.kernel > pool.stride and len(rows) > 1:
+        self._holds = (*lines, rows[-1]) if rows.stop == windows.stop else ()
+        if held == (*lines, windows.start) and pool.kernel > pool.stride and len(rows) > 1:
             return replace(piece, pixels=(rows[1:], columns), resumes=True)
         return piece
 

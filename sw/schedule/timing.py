@@ -77,7 +77,7 @@ class ConvPipeline:
         gather, multiply, drain = _stage_cycles(config, shape)
         patches = conv.groups * (blocks if conv.channelwise else 1)
 
-        turns = lanes // config.array.read_ports
+        turns = config.array.turns
         start = max(ready, self._gathered) + _GATHER_LATENCY[algorithm]
         storing = max(self._stores_end - start, 0) * config.beat_bytes // config.word_bytes
         stolen = min(self._stored_words, storing, gather)

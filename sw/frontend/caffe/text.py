@@ -12,10 +12,14 @@ from sw.graph.limits import check_layer_count
 _TOKEN = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#.*|\w+|[{}<>]""")
 
 
-def parse_prototxt(text: str, *, strict: bool = False) -> Message:
+def parse_prototxt(text: str) -> Message:
     # Protobuf would take seconds over text that is far past the limit.
     for count, _ in enumerate(_layer_bodies(text), start=1):
         check_layer_count(count)
+    return _parse(text, strict=False)
+
+
+def _parse(text: str, *, strict: bool) -> Message:
     try:
         return text_format.Parse(text, NetParameter(), allow_unknown_field=not strict)
     except (text_format.ParseError, RecursionError) as error:
@@ -29,7 +33,7 @@ def check_fields(text: str, used: Container[int]) -> None:
         if index not in used:  # Its lines stay, so that a message has the right line number.
             pieces += [text[position:start], "\n" * text.count("\n", start, end)]
             position = end
-    parse_prototxt("".join([*pieces, text[position:]]), strict=True)
+    _parse("".join([*pieces, text[position:]]), strict=True)
 
 
 def _layer_bodies(text: str) -> Iterator[tuple[int, int]]:
