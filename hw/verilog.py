@@ -14,7 +14,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
 from hw.core import Core
-from hw.pe.array import ARRAY_DOMAIN
+from hw.lib.phase import ARRAY_DOMAIN
 from hw.spec.config import Config
 from hw.wasm import run_wasm_tool
 

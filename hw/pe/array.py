@@ -1,23 +1,18 @@
 """The processing-element array."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Module, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hw.lib.pipeline import broadcast, delay, private_register, register
+from hw.lib.phase import Phases
+from hw.lib.pipeline import broadcast, delay, register
 from hw.pe.dsp import A_BITS, Operands, sum_of_products
 from hw.spec import latency
 from hw.spec.arithmetic import SUM_BITS
 from hw.spec.config import Config
 from hw.spec.winograd import transformed_bits
-
-ARRAY_DOMAIN = "array"
-#: Multiplexers on one copy of the phase. Each has up to 15 bits, and a fast net may have 64 loads.
-_FEEDS_PER_PHASE = 3
-#: Copies of the phase in one chain. A chain must settle within the array cycles of a reset.
-_PHASE_CHAIN = 48
 
 
 class Array(wiring.Component):
@@ -48,7 +43,6 @@ class Array(wiring.Component):
 
     def __init__(self, config: Config) -> None:
         self._ratio = config.clocks.array_ratio
-        self._domain = ARRAY_DOMAIN if self._ratio == 2 else "sync"
         self._channels = channels = config.array.channels
         self.latency = latency.cascade(channels // 2, self._ratio)
         lanes = config.array.lanes
@@ -69,7 +63,8 @@ class Array(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        self._platform, self._phases = platform, self._phase_copies(m)
+        self._platform, self._phases = platform, Phases(m, self._ratio)
+        self._domain = self._phases.domain
         cascades = self._channels // self._ratio
         lanes, stages = len(self.inputs), range(self._channels // 2)
         w0, w1 = [], []
@@ -89,30 +84,17 @@ class Array(wiring.Component):
             m.d.comb += self.excess[lane].eq(self._excess(m, inputs))
         return m
 
-    def _phase_copies(self, m: Module) -> Iterator[Value]:
-        """Yields copies of the phase: a signal that is high in the second half of each core cycle.
-
-        They form chains of inverters, which settle during reset and which no tool can merge.
-        """
-        toggle = Signal(reset_less=True)
-        m.d.sync += toggle.eq(~toggle)
-        source = toggle ^ register(m, toggle, domain=self._domain)
-        while True:
-            phase = private_register(m, source, name="phase", domain=self._domain)
-            for _ in range(_PHASE_CHAIN):
-                yield from [phase] * _FEEDS_PER_PHASE
-                phase = register(m, ~phase, domain=self._domain, keep=True)
-
     def _skewed(self, m: Module, values: Sequence[Value], *, stage: int) -> list[Value]:
         return [delay(m, value, stage // self._ratio, keep=True) for value in values]
-
-    def _alternated(self, values: Sequence[Value]) -> Value:
-        return Mux(next(self._phases), values[1], values[0]) if len(values) == 2 else values[0]
 
     def _feed(self, m: Module, values: Sequence[Value], *, stage: int) -> Signal:
         """Gives the DSP at `stage` of a cascade one of `values` in each array cycle."""
         return delay(
-            m, self._alternated(values), 1 + stage % self._ratio, domain=self._domain, keep=True
+            m,
+            self._phases.alternate(values),
+            1 + stage % self._ratio,
+            domain=self._domain,
+            keep=True,
         )
 
     def _feed_pre_adders(
@@ -120,7 +102,7 @@ class Array(wiring.Component):
     ) -> list[Value]:
         """As `_feed`, for several DSPs. The sign drives many pins of each, so it is copied."""
         value = delay(
-            m, self._alternated(values), stage % self._ratio, domain=self._domain, keep=True
+            m, self._phases.alternate(values), stage % self._ratio, domain=self._domain, keep=True
         )
         low = register(m, value[:-1], domain=self._domain, keep=True)
         pins = A_BITS - len(low)

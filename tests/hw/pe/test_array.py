@@ -27,3 +27,8 @@ def test_array(name):
 def test_synthesised_netlist(pynq_z2):
     board = os.environ.get("FIRELANE_GATES")
     check(board_config(board) if board else replace(pynq_z2, array=spec.Array(8, 1)), gates=True)
+
+
+@pytest.mark.parametrize("lanes", [1, 5])
+def test_array_at_twice_the_clock(pynq_z2, lanes):
+    check(replace(pynq_z2, array=spec.Array(8, lanes)), gates=False)
