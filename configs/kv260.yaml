@@ -4,9 +4,10 @@ board: kv260
 array:
   channels: 32
   lanes: 4
-  read_ports: 2
+  read_ports: 4
+  depthwise_lanes: 2
 buffers:
-  scratchpad_words: 12288
+  scratchpad_words: 20480
   weight_steps: 512
   patch_steps: 4096
   bias_words: 4096

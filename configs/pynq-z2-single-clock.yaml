@@ -2,6 +2,7 @@
 extends: pynq-z2
 array:
   lanes: 1
+  read_ports: 1
 clocks:
   core_mhz: 150
   array_ratio: 1

@@ -3,8 +3,9 @@ board: pynq-z2
 array:
   channels: 16
   lanes: 3
+  read_ports: 3
 buffers:
-  scratchpad_words: 13312
+  scratchpad_words: 13824
   weight_steps: 512
   patch_steps: 512
   bias_words: 1024

@@ -7,21 +7,27 @@ from dataclasses import asdict, dataclass, field, replace
 from hw.spec.boards import BOARDS, Ddr
 
 #: Raised whenever a descriptor or register changes meaning, so that old tables are refused.
-ARCHITECTURE_REVISION = 1
+ARCHITECTURE_REVISION = 2
 #: The depth of an UltraRAM, and of the narrowest block RAM that uses its parity bits too.
-BANK_WORDS = 4096
+PIECE_WORDS = 4096
 
 
 @dataclass(frozen=True)
 class Array:
     channels: int  #: Input channels, and output channels, of one step.
     lanes: int  #: Pixels or Winograd tiles that share each step's weights.
-    read_ports: int = 1  #: Lanes that are gathered at once, each from a copy of the scratchpad.
+    read_ports: int = 1  #: Words that the scratchpad can read in one cycle, each for its own lane.
+    depthwise_lanes: int = 0  #: Pixels in each step of the depthwise engine, if there is one.
 
     @property
-    def turns(self) -> int:
-        """The passes that the read ports need to gather for all lanes."""
-        return self.lanes // self.read_ports
+    def gather_ports(self) -> int:
+        """The lanes of the array that are gathered at once, except under Winograd."""
+        return min(self.lanes, self.read_ports)
+
+    @property
+    def banks(self) -> int:
+        """The scratchpad's banks. An odd number keeps words that are 1, 2 or 4 apart separate."""
+        return self.read_ports | 1
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Buffers:
     patch_steps: int  #: Gathered input words, for each lane.
     bias_words: int  #: Biases and partial sums.
     pool_words: int  #: One row of max pooling in progress.
+    table_blocks: int = 1  #: Blocks of channels whose activation tables each engine can hold.
+    depthwise_steps: int = 128  #: The depthwise engine's weights, as for `weight_steps`.
 
 
 @dataclass(frozen=True)
@@ -81,15 +89,38 @@ class Config:
         return self.clocks.core_mhz * self.clocks.array_ratio
 
     @property
+    def channels_per_rescaler(self) -> int:
+        """Channels that share a rescaling DSP, which they do if there are two output stages."""
+        return self.clocks.array_ratio if self.array.depthwise_lanes else 1
+
+    @property
     def dsps(self) -> int:
-        """The array's DSPs, plus one for each channel's rescaling.
+        """The array's DSPs, plus those that rescale in each output stage.
 
         A lane has a cascade for each output channel and one for its excess, and a cascade has a
         DSP for each pair of input channels. At twice the clock, half as many do the work.
         """
         channels = self.array.channels
         pairs = self.array.lanes * (channels + 1) * channels // 2
-        return pairs // self.clocks.array_ratio + channels
+        rescaled = channels * (2 if self.array.depthwise_lanes else 1)
+        return pairs // self.clocks.array_ratio + rescaled // self.channels_per_rescaler
+
+    @property
+    def result_depth(self) -> int:
+        """Sums that can wait for the output stage. F(4x4,3x3) needs a tile and most of the next."""
+        return 64 if 4 in self.winograd else 32
+
+    @property
+    def bank_pieces(self) -> list[int]:
+        """The depths of the memories that make up each bank of the scratchpad.
+
+        Word `a` is in bank `a % banks` at address `a % depth`, which needs no division. That is one
+        to one if the depth is a power of two, since the number of banks is odd.
+        """
+        banks = self.array.banks
+        whole, rest = divmod(-(-self.buffers.scratchpad_words // banks), PIECE_WORDS)
+        last = rest if banks == 1 else 1 << (rest - 1).bit_length()
+        return [PIECE_WORDS] * whole + [last] * bool(rest)
 
     @property
     def ddr(self) -> Ddr:
@@ -103,7 +134,7 @@ class Config:
 
     def ram_style(self, depth: int) -> str:
         """Returns "ultra" if a memory fills an UltraRAM's depth and the chip has any."""
-        return "ultra" if depth >= BANK_WORDS and BOARDS[self.board].chip.budget.uram else "block"
+        return "ultra" if depth >= PIECE_WORDS and BOARDS[self.board].chip.budget.uram else "block"
 
     @property
     def fingerprint(self) -> int:

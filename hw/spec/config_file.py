@@ -9,6 +9,7 @@ from typing import Any
 
 from hw.spec.boards import BOARDS
 from hw.spec.config import Array, Buffers, Clocks, Config, MeasuredDdr, Ports
+from hw.spec.descriptors import TABLE_ADDRESS_BITS
 from hw.spec.errors import UserError, blaming
 from hw.spec.files import protect_input
 from hw.spec.limits import BLOCK_CHANNELS
@@ -66,7 +67,8 @@ _SCHEMA: dict[str, Any] = {
     "array": {
         "channels": _one_of(*BLOCK_CHANNELS),
         "lanes": _between(1, 8),
-        "read_ports": _one_of(1, 2, 4),
+        "read_ports": _between(1, 4),
+        "depthwise_lanes": _between(0, 4),
     },
     "buffers": {
         "scratchpad_words": _between(1024, 65536),
@@ -74,6 +76,8 @@ _SCHEMA: dict[str, Any] = {
         "patch_steps": _power_of_two(128, 4096),
         "bias_words": _power_of_two(128, 4096),
         "pool_words": _power_of_two(64, 4096),
+        "table_blocks": _power_of_two(1, 1 << TABLE_ADDRESS_BITS),
+        "depthwise_steps": _power_of_two(128, 4096),
     },
     "winograd": _Rule("[], [2], [4] or [2, 4]", _is_tile_list),
     "ports": {
@@ -87,7 +91,13 @@ _SCHEMA: dict[str, Any] = {
     },
     "measured_ddr": {"mb_per_s": _number(100, 50_000), "latency_ns": _number(10, 5000)},
 }
-_OPTIONAL = {"array.read_ports", "measured_ddr"}
+_OPTIONAL = {
+    "array.read_ports",
+    "array.depthwise_lanes",
+    "buffers.table_blocks",
+    "buffers.depthwise_steps",
+    "measured_ddr",
+}
 
 
 def board_config(name: str) -> Config:
@@ -125,10 +135,10 @@ def config_from_dict(values: Any, source: str = "configuration") -> Config:
             f"{source}: array.channels must be at least {config.beat_bytes} when ports.data_bits "
             f"is {config.ports.data_bits}, not {config.array.channels}"
         )
-    if config.array.lanes % config.array.read_ports:
+    if config.array.depthwise_lanes > config.array.read_ports:
         raise UserError(
-            f"{source}: array.lanes must be a multiple of array.read_ports, "
-            f"{config.array.read_ports}, not {config.array.lanes}"
+            f"{source}: array.depthwise_lanes must be at most array.read_ports, "
+            f"{config.array.read_ports}, not {config.array.depthwise_lanes}"
         )
     return config
 
@@ -190,7 +200,7 @@ def _check(value: Any, schema: _Rule | dict[str, Any], source: str, key: str) ->
         if not schema.accepts(value):
             raise UserError(f"{source}: {key} must be {schema.expected}, not {value!r}")
         return
-    if value is None and key in _OPTIONAL:
+    if value is None and key == "measured_ddr":
         return
     if not isinstance(value, Mapping):
         raise UserError(f"{source}: {key or 'the top level'} must hold {', '.join(schema)}")

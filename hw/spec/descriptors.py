@@ -1,6 +1,6 @@
 """The descriptor table: the program that the core runs.
 
-Each descriptor goes to one of four engines. An engine runs its own descriptors in order, and the
+Each descriptor goes to one of five engines. An engine runs its own descriptors in order, and the
 engines run side by side. Only the `after_*` fields make one engine wait for another.
 
 Scratchpad addresses count words and wrap at `ADDRESS_BITS`. The word for a row, a block of
@@ -12,6 +12,7 @@ from enum import IntEnum
 from typing import Any, ClassVar
 
 from hw.spec.registers import COUNTER_SLOTS
+from hw.spec.winograd import Algorithm
 
 DESCRIPTOR_BYTES = 64
 KIND_BITS = 3
@@ -26,6 +27,8 @@ BUFFER_BITS = 12
 #: Of the index of an output block within one descriptor.
 OUTPUT_BLOCK_BITS = 4
 SCALE_ADDRESS_BITS = 6
+#: Of a slot in the memory of activation tables. A slot holds the tables of one block.
+TABLE_ADDRESS_BITS = 3
 #: The length of a `Load`'s padding pattern: a whole number of pixels of 1, 2, 3 or 4 channels.
 PADDING_BYTES = 12
 #: Words that hold one 32-bit value for each channel of a block.
@@ -37,8 +40,6 @@ SCALE_WORDS = 2 * PARAMETER_WORDS
 TABLE_WORDS = 256
 #: Descriptors that can wait for each engine.
 QUEUE_DEPTH = 32
-#: Sums that can wait for the output stage: an F(4x4,3x3) tile and most of the next.
-RESULT_DEPTH = 64
 
 
 class Kind(IntEnum):
@@ -48,6 +49,7 @@ class Kind(IntEnum):
     LOAD = 2
     CONV = 3
     STORE = 4
+    DEPTHWISE = 5
 
 
 def number(bits: int, doc: str) -> Any:
@@ -70,9 +72,10 @@ class Descriptor:
     after_loads: int = number(SEQUENCE_BITS, "Load descriptors that must have finished")
     after_convs: int = number(SEQUENCE_BITS, "Conv descriptors that must have finished")
     after_stores: int = number(SEQUENCE_BITS, "Store descriptors that must have finished")
+    after_depthwise: int = number(SEQUENCE_BITS, "Depthwise descriptors that must have finished")
     layer: int = number(
         (COUNTER_SLOTS - 1).bit_length(),
-        "The slot of the layer counters that a Conv's cycles are added to",
+        "The slot of the layer counters that a Conv's or Depthwise's cycles are added to",
     )
 
 
@@ -81,6 +84,7 @@ WAIT_FIELDS = {
     Kind.LOAD: "after_loads",
     Kind.CONV: "after_convs",
     Kind.STORE: "after_stores",
+    Kind.DEPTHWISE: "after_depthwise",
 }
 
 
@@ -93,7 +97,10 @@ class Weights(Descriptor):
     offset: int = number(32, "Byte offset of the even beats in the constants buffer")
     odd_offset: int = number(32, "Byte offset of the odd beats")
     length: int = count(24, "Bytes at each offset")
-    activation_table: int = number(1, "Copy an activation table instead")
+    depthwise: int = number(1, "Write the depthwise engine's memories; a matrix has three rows")
+    activation_table: int = number(1, "Copy activation tables instead")
+    table_address: int = number(TABLE_ADDRESS_BITS, "First slot of the table memory")
+    tables: int = count(TABLE_ADDRESS_BITS, "Slots of activation tables")
     scale_address: int = number(SCALE_ADDRESS_BITS, "First entry of the scale memory")
     scales: int = count(OUTPUT_BLOCK_BITS, "Scale entries, one for each output block")
     bias_address: int = number(BUFFER_BITS, "First entry of the bias memory")
@@ -154,20 +161,21 @@ class Conv(Descriptor):
     algorithm: int = number(2, "0 direct, 1 F(2x2,3x3), 2 F(4x4,3x3)")
     channelwise: int = number(1, "Each output block has patches of its own, and a single bias")
     columns: int = count(COORDINATE_BITS, "Items in a row")
+    lead: int = number(2, "Items that begin each row and give no output; Depthwise only")
     bundles: int = count(ADDRESS_BITS, "Bundles of items")
     last_lanes: int = count(3, "Items in the last bundle")
 
-    input_address: int = number(ADDRESS_BITS, "The input word at row 0, block 0, column 0")
-    input_row_stride: int = number(ADDRESS_BITS, "Words from one input row to the next")
+    input_address: int = number(ADDRESS_BITS, "The first item's first word, even if it is padding")
+    input_row_stride: int = number(ADDRESS_BITS, "Words from one pixel's inputs to the next row's")
+    tap_row_stride: int = number(ADDRESS_BITS, "Words from one row of taps to the next")
     input_block_stride: int = number(ADDRESS_BITS, "Words from one input block to the next")
-    odd_row_stride: int = number(ADDRESS_BITS, "The row stride of odd input blocks")
+    odd_row_stride: int = number(ADDRESS_BITS, "The input_row_stride of odd input blocks")
     even_patch_stride: int = number(ADDRESS_BITS, "Words between channelwise blocks' patches")
     odd_patch_stride: int = number(ADDRESS_BITS, "The same for odd input blocks")
     odd_broadcast: int = number(1, "Odd input blocks are one pixel, used everywhere")
-    input_blocks: int = count(BUFFER_BITS, "Blocks of input channels")
     input_height: int = number(COORDINATE_BITS, "Rows beyond these are padding")
     input_width: int = number(COORDINATE_BITS, "Columns beyond these are padding")
-    pad_address: int = number(ADDRESS_BITS, "The word that padding reads as")
+    pad_code: int = number(8, "What padding reads as, in every channel")
     pad_top: int = number(8, "Rows of padding above the input")
     pad_left: int = number(8, "Columns of padding left of the input")
     kernel_height: int = count(5, "Rows of taps; under Winograd a tap is a 3x3 kernel")
@@ -177,9 +185,7 @@ class Conv(Descriptor):
     dilation_y: int = number(6, "Input rows from one tap to the next")
     dilation_x: int = number(6, "Input columns from one tap to the next")
 
-    steps: int = count(BUFFER_BITS, "Input words of one patch")
-    positions: int = count(6, "Sums of one item and block; their steps interleave")
-    depth: int = count(BUFFER_BITS, "Steps in one sum")
+    depth: int = count(BUFFER_BITS, "Input blocks times taps")
     output_blocks: int = count(OUTPUT_BLOCK_BITS, "Blocks of output channels")
     weight_address: int = number(BUFFER_BITS, "First step of the weight memory")
     bias_address: int = number(BUFFER_BITS, "First entry of the bias memory")
@@ -188,8 +194,10 @@ class Conv(Descriptor):
     suspend: int = number(1, "Leave partial sums there, and write no output")
 
     relu: int = number(1, "Clamp sums at zero")
-    product: int = number(1, "Multiply the sums of two positions; direct only")
+    product: int = number(1, "Multiply the two input blocks' terms; direct only")
     activation_table: int = number(1, "Look codes up in the activation table")
+    table_address: int = number(TABLE_ADDRESS_BITS, "First slot of the table memory")
+    channel_tables: int = number(1, "Each output block has a slot of its own")
     zero_point: int = number(8, "The output's zero point")
     wide: int = number(1, "16-bit output, two words for each pixel; direct only")
     average: int = number(1, "Sum over all pixels; direct only")
@@ -211,8 +219,25 @@ class Conv(Descriptor):
     output_block_stride: int = number(ADDRESS_BITS, "Words from one output block to the next")
     output_column_stride: int = number(7, "Words from one output column to the next")
 
+    @property
+    def steps(self) -> int:
+        """The words of one patch, which are also the array's steps for one output block."""
+        return self.depth * Algorithm(self.algorithm).positions
 
-DESCRIPTOR_TYPES = {each.kind: each for each in (Weights, Load, Conv, Store)}
+
+@dataclass
+class Depthwise(Conv):
+    """A channelwise `Conv` for the depthwise engine, which runs beside the array.
+
+    A tap is three weights in a row. They multiply the word of an item and those of the two items
+    before it, so each row begins with `lead` items that only bring inputs. The engine has no
+    Winograd, partial sums, pooling or 16-bit output, and ignores their fields.
+    """
+
+    kind = Kind.DEPTHWISE
+
+
+DESCRIPTOR_TYPES = {each.kind: each for each in (Weights, Load, Conv, Store, Depthwise)}
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,12 @@ from hw.spec.winograd import TRANSFORMS, Algorithm, Role
 
 # Addresses and memories.
 
-#: The adder tree that makes a scratchpad address. Five levels add up to 32 terms.
+#: The adder tree that makes an output word's address. Five levels add up to 32 terms.
 ADDRESS = 5
-#: From the gather stage's claim on the scratchpad's read ports to its addresses:
-#: a cycle for the coordinates, the adder tree, and a cycle to swap in the padding word.
-CLAIM_LEAD = 1 + ADDRESS + 1
-#: From a scratchpad address to its word.
-SCRATCHPAD_READ = 3
+#: From the gather stage's choice of a word to its request: two adders, and a queue.
+READ_REQUEST = 2 + 2
+#: From a request that the scratchpad takes to its words, if they lie in different banks.
+SCRATCHPAD_READ = 6
 #: From the multiply stage's decision to take a step to the array's operands:
 #: two cycles for the addresses, and two in the patch and weight memories.
 OPERAND_FETCH = 4
@@ -34,6 +33,9 @@ def cascade(length: int, array_ratio: int) -> int:
     """Returns the latency of `length` DSPs in a chain. The array's have one for two channels."""
     return (length + DSP) // array_ratio + 1
 
+
+#: The depthwise engine's multipliers: twelve partial products, two in each cycle.
+DEPTHWISE_ARRAY = 6
 
 # The Winograd transforms.
 
@@ -65,6 +67,8 @@ NARROW = 1
 #: Four adders in a row. Only a core with F(4x4,3x3) has them.
 DIVIDE_BY_NINE = 4
 RESCALE = 8
+#: What rescaling takes besides, if two channels share a DSP.
+SHARED_RESCALER = 2
 ACTIVATION_TABLE = 2
 #: For each of the two axes.
 MAX_POOL = 1

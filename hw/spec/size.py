@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from hw.spec.boards import Resources
-from hw.spec.config import BANK_WORDS, Config
+from hw.spec.config import PIECE_WORDS, Config
 from hw.spec.descriptors import PARAMETER_WORDS
 from hw.spec.winograd import transformed_bits
 
@@ -82,8 +82,8 @@ def _memories(config: Config) -> Iterator[_Memories]:
     yield _Memories(config.array.turns, ports * channels * input_bits, buffers.patch_steps)
     yield _Memories(1, shared(PARAMETER_WORDS, word_bits), buffers.bias_words)
     yield _Memories(1, word_bits, buffers.pool_words)
-    whole_banks, rest = divmod(buffers.scratchpad_words, BANK_WORDS)
-    yield _Memories(ports * whole_banks, word_bits, BANK_WORDS)
+    whole_banks, rest = divmod(buffers.scratchpad_words, PIECE_WORDS)
+    yield _Memories(ports * whole_banks, word_bits, PIECE_WORDS)
     yield _Memories(ports, word_bits, rest)
     yield _Memories(_READERS, config.ports.data_bits + 1, 512)
     yield _Memories(1, _COUNTER_BITS, 512)

@@ -114,13 +114,8 @@ def _tile_and_emit(
     lowered: LoweredGraph, search: Search, constants: Constants
 ) -> tuple[list[Segment], MemoryMap, Emitter]:
     config = search.config
-    # The last words of the scratchpad hold what padding reads as, one for each zero point.
-    paddings = dict.fromkeys(op.source.pad_bytes for op in lowered.operations if op.padded)
-    free_words = config.buffers.scratchpad_words - len(paddings)
-    pad_words = {each: free_words + index for index, each in enumerate(paddings)}
-
-    chosen = choose_segments(lowered, search, free_words)
-    memory_map = MemoryMap(pad_words, *place_data(lowered, chosen))
+    chosen = choose_segments(lowered, search, config.buffers.scratchpad_words)
+    memory_map = MemoryMap(*place_data(lowered, chosen))
     segments, emitter = [], Emitter(config, memory_map, constants)
     for segment in progress(chosen, "Scheduling"):
         segments.append(tune(segment, config, memory_map))

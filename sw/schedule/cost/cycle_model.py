@@ -8,6 +8,7 @@ from hw.spec.descriptors import (
     QUEUE_DEPTH,
     WAIT_FIELDS,
     Conv,
+    Depthwise,
     Descriptor,
     Kind,
     Store,
@@ -16,7 +17,13 @@ from hw.spec.descriptors import (
 )
 from sw.layers.windows import ceil_div
 from sw.schedule.cost.ddr import Flow, SharedDdr
-from sw.schedule.cost.timing import ConvPipeline, prefetched_table_cycles, weight_load_cycles
+from sw.schedule.cost.ports import ReadPorts
+from sw.schedule.cost.timing import (
+    ConvPipeline,
+    DepthwisePipeline,
+    prefetched_table_cycles,
+    weight_load_cycles,
+)
 
 # These are cycles of the control logic, fitted to simulation of the Verilog.
 #: What the AXI master adds to DDR's own latency.
@@ -46,15 +53,17 @@ def run_cycles(times: Sequence[int]) -> int:
 
 
 class _Core:
-    """An event simulation of the dispatcher and the four engines.
+    """An event simulation of the dispatcher and the engines.
 
-    A convolution's end is known as soon as it starts. A transfer's end depends on the others that
-    share DDR with it, and so is known only when time reaches it.
+    A `Conv` descriptor's end is known as soon as it starts. A transfer shares DDR with others, and
+    a `Depthwise` descriptor the read ports, so their ends are known only when time reaches them.
     """
 
     def __init__(self, config: Config, descriptors: Sequence[Descriptor]) -> None:
         self._config, self._descriptors = config, descriptors
-        self._ddr, self._pipeline = SharedDdr(config), ConvPipeline(config)
+        self._ddr, ports = SharedDdr(config), ReadPorts()
+        self._pipeline = ConvPipeline(config, ports)
+        self._depthwise = DepthwisePipeline(config, ports)
         first_beat = round(config.ddr.latency_ns * config.clocks.core_mhz / 1000)
         self._latency = first_beat + _REQUEST_LATENCY
         #: The cycle at which each descriptor so far reached its engine's queue.
@@ -70,7 +79,8 @@ class _Core:
         while sum(map(len, self._finished.values())) < len(self._descriptors) + len(Kind):
             self._dispatch()
             if not self._issue():
-                kind, cycle = self._ddr.finish_one()
+                transfer = self._ddr.finish_one(until=self._depthwise.next_end())
+                kind, cycle = transfer or (Kind.DEPTHWISE, self._depthwise.finish_one())
                 if kind == Kind.WEIGHTS:
                     ready, cycles = self._writing.popleft()
                     cycle = max(cycle, max(ready, self._finished[kind][-1]) + cycles)
@@ -109,13 +119,16 @@ class _Core:
 
     def _start(self, descriptor: Descriptor, dispatched: int, ready: int) -> None:
         config = self._config
-        if isinstance(descriptor, Conv):
+        if isinstance(descriptor, Depthwise):
+            self._depthwise.add(descriptor, ready)
+        elif isinstance(descriptor, Conv):
             self._finished[Kind.CONV].append(self._pipeline.run(descriptor, ready))
         elif isinstance(descriptor, Weights):
             # Weights are fetched ahead of their dependencies.
             size, earliest = 2 * descriptor.length, dispatched + self._latency
             cycles = writing = weight_load_cycles(config, descriptor)
-            if descriptor.activation_table:  # The whole of it fits the readers' buffers.
+            if descriptor.activation_table and descriptor.tables == 1:
+                # The whole of it fits the readers' buffers.
                 writing = prefetched_table_cycles(config, descriptor)
             else:
                 earliest = max(earliest, ready)

@@ -34,20 +34,23 @@ class SharedDdr:
     def add(self, kind: Kind, flow: Flow) -> None:
         self._queues[kind].append(flow)
 
-    def finish_one(self) -> tuple[Kind, int]:
-        """Advances time until a flow ends, and returns its engine and that cycle."""
+    def finish_one(self, until: float = inf) -> tuple[Kind, int] | None:
+        """Advances time until a flow ends, and returns its engine and that cycle.
+
+        If none has ended by the cycle `until`, it stops there and returns None.
+        """
         heads = {kind: queue[0] for kind, queue in self._queues.items() if queue}
-        if not heads:
+        if not heads and until == inf:
             raise ValueError("the descriptors wait for each other")
         starts = {
             kind: max(flow.earliest, self._free_since[kind]) + flow.pause
             for kind, flow in heads.items()
         }
-        while True:
+        while self._now < until:
             rates = self._share({k: heads[k].rate for k in heads if starts[k] <= self._now})
             ends = {kind: self._now + heads[kind].bytes_left / rate for kind, rate in rates.items()}
             next_start = min((at for at in starts.values() if at > self._now), default=inf)
-            then = min([next_start, *ends.values()])
+            then = min([next_start, until, *ends.values()])
             for kind, rate in rates.items():
                 heads[kind].bytes_left = max(heads[kind].bytes_left - rate * (then - self._now), 0)
             self._now = then
@@ -56,6 +59,7 @@ class SharedDdr:
                     self._queues[kind].popleft()
                     self._free_since[kind] = end
                     return kind, round(end)
+        return None
 
     def _share(self, demands: dict[Kind, float]) -> dict[Kind, float]:
         """Returns each flow's rate under max-min fairness. Loads and stores also share a port."""

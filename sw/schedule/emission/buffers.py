@@ -9,7 +9,7 @@ import numpy as np
 from hw.spec.config import Config
 from hw.spec.descriptors import Load, Store, Transfer, bit_fields
 from sw.schedule.emission.table import Access, Memory
-from sw.schedule.lowering.geometry import Box
+from sw.schedule.lowering.geometry import Box, indices_within
 from sw.schedule.lowering.operations import Fold, Tensor
 
 #: Dependencies in the data buffer are tracked in cells of this size.
@@ -64,7 +64,7 @@ class Buffer:
 def loads(buffer: Buffer, offset: int, config: Config) -> list[Load]:
     """Returns the descriptors that load `buffer` from its tensor, which is at `offset` in DDR."""
     if buffer.tensor.fold:
-        found = [_folding_load(buffer, buffer.tensor.fold, offset)]
+        found = list(_folding_loads(buffer, buffer.tensor.fold, offset))
     else:
         found = [
             Load(**vars(each), word_stride=config.word_bytes, valid_end=_ALL_VALID)
@@ -73,13 +73,6 @@ def loads(buffer: Buffer, offset: int, config: Config) -> list[Load]:
     for each in found:
         each.length = (each.words - 1) * each.word_stride + config.word_bytes + 1
     return found
-
-
-def load_padding(address: int, pad_bytes: bytes, config: Config) -> Load:
-    """Returns a load with no valid byte, which makes the word that padding reads as."""
-    return Load(
-        address=address, length=config.word_bytes + 1, padding=int.from_bytes(pad_bytes, "little")
-    )
 
 
 def stores(buffer: Buffer, offset: int, config: Config) -> list[Store]:
@@ -98,25 +91,22 @@ def accesses(transfer: Transfer) -> tuple[Access, Access]:
     )
 
 
-def _folding_load(buffer: Buffer, fold: Fold, offset: int) -> Load:
+def _folding_loads(buffer: Buffer, fold: Fold, offset: int) -> Iterator[Load]:
+    """Yields a load of the image's rows, and one for any rows of padding above or below them."""
     rows, columns, _ = buffer.region
-    channels = fold.image.block_channels
-    start, row_bytes = (
-        (columns.start * fold.stride - fold.pad) * channels,
-        fold.image.size[1] * channels,
-    )
-    pitch = fold.image.ddr_size[1] * channels
-    return Load(
-        offset=offset + rows.start * pitch + start,
-        stride=rows.step * pitch,
-        rows=len(rows),
-        words=len(columns),
-        address=buffer.address,
-        word_stride=fold.stride * channels,
-        valid_start=max(-start, 0),
-        valid_end=min(max(row_bytes - start, 0), _ALL_VALID),
-        padding=int.from_bytes(buffer.tensor.pad_bytes, "little"),
-    )
+    (height, width), channels = fold.image.size, fold.image.block_channels
+    start, pitch = (columns.start * fold.stride - fold.left) * channels, fold.image.ddr_size[1]
+    real = indices_within(rows, range(fold.top, fold.top + height))
+    for span in filter(None, (range(real.start), real, range(real.stop, len(rows)))):
+        address = buffer.address + span.start * buffer.row_stride
+        load = Load(offset=offset, rows=len(span), words=len(columns), address=address)
+        load.padding = int.from_bytes(buffer.tensor.pad_bytes, "little")
+        if span is real:
+            load.offset += (rows[real.start] - fold.top) * pitch * channels + start
+            load.stride, load.word_stride = rows.step * pitch * channels, fold.stride * channels
+            load.valid_start = max(-start, 0)
+            load.valid_end = min(max(width * channels - start, 0), _ALL_VALID)
+        yield load
 
 
 def _transfers(buffer: Buffer, offset: int, config: Config) -> Iterator[Transfer]:

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from hw.spec.arithmetic import MULTIPLIER_BITS, SHIFTS
 from hw.spec.config import Config
-from hw.spec.descriptors import TABLE_WORDS, Weights
+from hw.spec.depthwise import ROW_TAPS, product_offset
+from hw.spec.descriptors import TABLE_WORDS, Kind, Weights
 from hw.spec.registers import BUFFER_ALIGNMENT
 from hw.spec.winograd import GAIN_SHIFT, TRANSFORMS, Algorithm
 from sw.schedule.lowering.operations import Operation
 from sw.schedule.lowering.taps import tap_weights
-from sw.schedule.search.plans import Chunk, Part, Plan, activation_table_load
+from sw.schedule.search.plans import Chunk, Part, Plan
 
 
 class Constants:
@@ -24,7 +25,7 @@ class Constants:
         self._config = config
         self._offsets: dict[bytes, int] = {}
         self._descriptors: dict[tuple[Plan, Chunk], list[Weights]] = {}
-        self._tables: dict[tuple[Operation, int], Weights] = {}
+        self._tables: dict[tuple[Operation, range], Weights] = {}
 
     def descriptors(self, plan: Plan, chunk: Chunk) -> list[Weights]:
         """Returns a load for each part of the chunk, without addresses in the core's memories."""
@@ -37,17 +38,19 @@ class Constants:
         operation, width = plan.operation, self._config.array.channels
         if (tables := operation.layer.tables) is None:
             return None
-        block = chunk.blocks.start if operation.has_channel_tables else 0
-        if (operation, block) not in self._tables:
-            own = np.resize(tables[block * width :][:width], (width, TABLE_WORDS))
-            self._tables[operation, block] = self._store(
-                own.T.tobytes(), activation_table_load(self._config)
+        blocks = chunk.blocks if operation.has_channel_tables else range(1)
+        if (operation, blocks) not in self._tables:
+            own = np.resize(tables[blocks.start * width :], (len(blocks), width, TABLE_WORDS))
+            self._tables[operation, blocks] = self._store(
+                own.swapaxes(1, 2).tobytes(), plan.table_load(len(blocks))
             )
-        return self._tables[operation, block]
+        return self._tables[operation, blocks]
 
     def _add(self, plan: Plan, chunk: Chunk) -> Iterator[Weights]:
         loads = plan.weight_loads(chunk)
         lay_out = _diagonals if plan.operation.channelwise else _matrices
+        if plan.engine.kind == Kind.DEPTHWISE:
+            lay_out = _tap_rows
         weights = [lay_out(plan, chunk, part) for part in chunk.parts]
         scales, biases = _scales(plan, chunk), _biases(plan, chunk, weights)
         for load, matrices in zip(loads, weights, strict=True):
@@ -102,6 +105,13 @@ def _diagonals(plan: Plan, chunk: Chunk, part: Part) -> NDArray[np.int8]:
     return np.moveaxis(whole.reshape(len(chunk.blocks), width, -1, 1, kernels.shape[-1]), 1, -1)
 
 
+def _tap_rows(plan: Plan, chunk: Chunk, part: Part) -> NDArray[np.int8]:
+    """Returns the depthwise engine's weights. A step's rows are for an item and those before it."""
+    newest_first = _diagonals(plan, chunk, part)[:, :, :, ::-1]
+    absent = ROW_TAPS - newest_first.shape[3]
+    return np.pad(newest_first, ((0, 0), (0, 0), (0, 0), (0, absent), (0, 0)))
+
+
 def _kernels(plan: Plan, chunk: Chunk) -> NDArray[np.int8]:
     width = plan.config.array.channels
     return plan.operation.weights[chunk.blocks.start * width : chunk.blocks.stop * width]
@@ -141,7 +151,11 @@ def _biases(plan: Plan, chunk: Chunk, weights: list[NDArray[np.int8]]) -> NDArra
     bias = np.stack([_by_block(plan, chunk, each) for each in plan.operation.bias], axis=1)
     if plan.algorithm:
         bias = bias * TRANSFORMS[plan.algorithm].odd_gain << GAIN_SHIFT
-    if plan.operation.channelwise:
+    if plan.engine.kind == Kind.DEPTHWISE:
+        (rows,) = weights
+        offsets = product_offset(rows.astype(np.int64))
+        totals = bias - offsets.reshape(*bias.shape[:2], -1, bias.shape[2]).sum(axis=2)
+    elif plan.operation.channelwise:
         totals = bias  # No pair of a diagonal matrix has two weights.
     elif plan.algorithm == Algorithm.DIRECT:
         totals = bias - sum(_pair_products(matrices.astype(np.int32)) for matrices in weights)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from hw.spec.arithmetic import TABLE_ZERO_POINT
-from hw.spec.descriptors import ADDRESS_BITS, Conv
+from hw.spec.descriptors import ADDRESS_BITS, Conv, Depthwise, Kind
 from sw.layers.windows import ceil_div
 from sw.schedule.emission.buffers import Buffer
 from sw.schedule.lowering.geometry import Region, Window, cut_evenly
@@ -91,26 +91,29 @@ def describe(
         _Axis(plan, axis, taps, piece, source.region[axis])
         for axis, taps in enumerate((part.rows, part.columns))
     )
-    bundles, last_lanes = divmod(y.items * x.items - 1, plan.config.array.lanes)
-    steps = plan.steps(part)
-    positions = 2 if operation.product else algorithm.positions
+    items = x.items + plan.lead
+    bundles, last_lanes = divmod(y.items * items - 1, plan.engine.lanes)
+    first_word = source.word(y.origin, x.origin, part.blocks.start)
+    row_stride = source.row_stride * (y.stride // algorithm.tile) % _ADDRESSES
     last = part is chunk.parts[-1]
     rows, columns = target_region(operation, piece.outputs)
     first_block = operation.destination.first_block + chunk.blocks.start
-    conv = Conv(
+    conv = (Depthwise if plan.engine.kind == Kind.DEPTHWISE else Conv)(
         algorithm=algorithm,
         channelwise=operation.channelwise,
-        columns=x.items,
+        columns=items,
+        lead=plan.lead,
         bundles=bundles + 1,
         last_lanes=last_lanes + 1,
-        input_address=source.word(y.origin, x.origin, part.blocks.start) % _ADDRESSES,
-        input_row_stride=source.row_stride % _ADDRESSES,
-        odd_row_stride=source.row_stride % _ADDRESSES,
+        input_address=(first_word - y.pad * source.row_stride - x.pad) % _ADDRESSES,
+        input_row_stride=row_stride,
+        odd_row_stride=row_stride,
+        tap_row_stride=source.row_stride * plan.taps[0].spacing % _ADDRESSES,
         input_block_stride=source.block_stride,
-        input_blocks=1 if operation.channelwise else len(part.blocks),
         even_patch_stride=source.block_stride,
         input_height=y.extent,
         input_width=x.extent,
+        pad_code=operation.source.pad_bytes[0],
         pad_top=y.pad,
         pad_left=x.pad,
         kernel_height=len(part.rows),
@@ -119,15 +122,14 @@ def describe(
         stride_x=x.stride,
         dilation_y=plan.taps[0].spacing,
         dilation_x=plan.taps[1].spacing,
-        steps=steps,
-        positions=positions,
-        depth=steps // positions,
+        depth=plan.steps(part) // algorithm.positions,
         output_blocks=len(chunk.blocks),
         resume=part is not chunk.parts[0],
         suspend=not last,
         relu=layer.relu,
         product=operation.product,
         activation_table=layer.tables is not None,
+        channel_tables=operation.has_channel_tables,
         zero_point=operation.target.pad_bytes[0] if layer.tables is None else TABLE_ZERO_POINT,
         wide=last and operation.target.pixel_words == 2,
         average=last and operation.average,
@@ -156,7 +158,7 @@ def describe(
 
 def _interleave(conv: Conv, second: Buffer, part: Part, origin: tuple[int, int]) -> None:
     """Reads an element-wise layer's second tensor as the block after the first one's."""
-    conv.input_blocks, conv.odd_patch_stride = 2, second.block_stride
+    conv.odd_patch_stride = second.block_stride
     conv.odd_broadcast = second.tensor.size == (1, 1)
     row, column = (0, 0) if conv.odd_broadcast else origin
     conv.odd_row_stride = 0 if conv.odd_broadcast else second.row_stride % _ADDRESSES

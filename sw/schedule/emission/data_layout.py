@@ -1,4 +1,4 @@
-"""MemoryMap tensors in the data buffer in DDR."""
+"""Places tensors in the data buffer in DDR."""
 
 from hw.spec.errors import UserError
 from hw.spec.limits import MAX_PADDING, PACKED_CHANNELS

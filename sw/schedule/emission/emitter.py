@@ -25,7 +25,6 @@ from sw.schedule.search.plans import Chunk, Plan
 class MemoryMap:
     """The addresses that are fixed for a whole program."""
 
-    padding: dict[bytes, int]  #: The scratchpad word for each pattern of padding.
     offsets: dict[Tensor, int]  #: Where each tensor starts in the data buffer.
     data_bytes: int
 
@@ -37,11 +36,10 @@ class Emitter:
         self._config, self._offsets, self._constants = config, memory_map.offsets, constants
         sizes = {
             Memory.SCRATCHPAD: config.buffers.scratchpad_words,
-            Memory.ACTIVATION_TABLE: 1,
             Memory.DATA: memory_map.data_bytes // DATA_CELL_BYTES,
         }
         self.table = DescriptorTable(sizes | ring_sizes(config))
-        self._loader = ConstantLoader(config, self.table, memory_map.padding)
+        self._loader = ConstantLoader(config, self.table)
         self._pool_memory = PoolMemory()
         self._slots_opened: set[int] = set()
         #: Where each operation's input and output lie.
@@ -103,16 +101,14 @@ class Emitter:
         lookup = self._constants.activation_table(plan, chunk)
 
         for piece, (part, load) in product(tile_pieces, loads):
-            addresses, reads = loader.weights(load, owner)
+            addresses, reads = loader.weights(load, plan.engine, owner)
             conv = describe(plan, chunk, part, piece, held)
             conv.weight_address, conv.bias_address, conv.scale_address = addresses
             conv.layer, conv.opens_layer = slot, slot not in self._slots_opened
             self._slots_opened.add(slot)
-            if operation.padded:
-                conv.pad_address = loader.padding[operation.source.pad_bytes]
-                reads.append(loader.pad_word(operation.source.pad_bytes, owner))
             if lookup:
-                reads.append(loader.activation_table(lookup, owner))
+                conv.table_address, slots = loader.tables(lookup, plan.engine, owner)
+                reads += slots
             for source in operation.sources:
                 ys, xs = (operation.needs(source, axis, piece.pixels[axis]) for axis in range(2))
                 reads.append(held[source].access((ys, xs, part.blocks)))

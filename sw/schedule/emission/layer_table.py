@@ -20,8 +20,9 @@ def layer_table(
     weight_ends: defaultdict[int, dict[int, int]] = defaultdict(dict)
     for descriptor, owner, time in zip(table.descriptors, table.owners, times, strict=True):
         if isinstance(descriptor, Conv):
-            cycles[owner] += time - booked
-            booked = time
+            # Two engines compute, so a descriptor may end before one that was booked earlier.
+            cycles[owner] += max(time - booked, 0)
+            booked = max(booked, time)
         elif isinstance(descriptor, Weights):
             # The odd beats follow the even ones, and are as many.
             weight_ends[owner][descriptor.offset] = 2 * descriptor.odd_offset - descriptor.offset

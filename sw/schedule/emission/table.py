@@ -19,7 +19,11 @@ class Memory(IntEnum):
     WEIGHTS = auto()
     BIASES = auto()
     SCALES = auto()
-    ACTIVATION_TABLE = auto()
+    TABLES = auto()
+    DEPTHWISE_WEIGHTS = auto()
+    DEPTHWISE_BIASES = auto()
+    DEPTHWISE_SCALES = auto()
+    DEPTHWISE_TABLES = auto()
     DATA = auto()
 
 

@@ -115,7 +115,7 @@ def _operation(
     (rows, row_pool), (columns, column_pool) = (_windows(conv, source, axis) for axis in range(2))
     bias = _centred_bias(conv, graph, product=product)
     magnitudes = np.abs(conv.weights, dtype=np.int16).sum(axis=(1, 2, 3), dtype=np.int64)
-    allows_winograd = (
+    narrow = (
         target.pixel_words == 1
         and not isinstance(conv.pool, FusedGlobalAverage)
         # No input may give a sum too wide for the exact division by the gain.
@@ -134,7 +134,7 @@ def _operation(
         bias=bias,
         windows=(rows, columns),
         pools=(row_pool, column_pool),
-        allows_winograd=allows_winograd,
+        narrow=narrow,
     )
 
 
@@ -195,11 +195,13 @@ def _folded(operation: Operation, width: int) -> Operation:
 
     window = Window(0, taps, columns.stride // stride, 0, tap_pixels // stride)
     window = replace(window, size=window.reach(range(operation.pools[1].size)).stop)
+    height = len(rows.reach(range(operation.pools[0].size)))
     folded = Tensor(
-        image.name, (rows.size, window.size), tuple(range(width)), width, image.pad_bytes,
-        fold=Fold(image, stride, columns.pad),
+        image.name, (height, window.size), tuple(range(width)), width, image.pad_bytes,
+        fold=Fold(image, stride, rows.pad, columns.pad),
     )  # fmt: skip
-    return replace(operation, source=folded, weights=weights, groups=1, windows=(rows, window))
+    windows = replace(rows, size=height, pad=0), window
+    return replace(operation, source=folded, weights=weights, groups=1, windows=windows)
 
 
 def _check_limits(operation: Operation) -> None:

@@ -57,11 +57,15 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Fold:
-    """How a packed image is read as words: word `i` holds its pixels from `i * stride - pad` on."""
+    """How a packed image is read as words: word `i` holds its pixels from `i * stride - left` on.
+
+    The words include the layer's padding on all sides, since that may differ in each channel.
+    """
 
     image: Tensor
     stride: int
-    pad: int
+    top: int
+    left: int
 
 
 @dataclass(frozen=True)
@@ -93,8 +97,9 @@ class Operation:
     bias: NDArray[np.int64]
     windows: tuple[Window, Window]
     pools: tuple[Window, Window]
-    #: Whether its sums are narrow enough for Winograd, and its output is 8-bit pixels.
-    allows_winograd: bool
+    #: Whether no sum can need clipping, and its output is 8-bit pixels. Winograd and the depthwise
+    #: engine both require that.
+    narrow: bool
 
     @cached_property
     def blocks(self) -> int:
@@ -102,7 +107,7 @@ class Operation:
 
     @cached_property
     def padded(self) -> bool:
-        return max(self.layer.padding) > 0
+        return max(self.layer.padding) > 0 and not self.source.fold
 
     @cached_property
     def average(self) -> bool:
@@ -115,8 +120,8 @@ class Operation:
 
     @cached_property
     def output_cycles(self) -> int:
-        """Cycles that the output node spends on each vector."""
-        return 2 if self.average or self.product else self.target.pixel_words
+        """Cycles that the output stage spends on each vector."""
+        return 2 if self.product else self.target.pixel_words
 
     @cached_property
     def channelwise(self) -> bool:

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from hw.spec.depthwise import ROW_TAPS
 from hw.spec.limits import MAX_DILATION, MAX_STRIDE
 from hw.spec.winograd import KERNEL_SIZE, Algorithm
 from sw.schedule.lowering.geometry import Window
@@ -16,7 +17,7 @@ _ABSENT = -1
 
 @dataclass(frozen=True)
 class Taps:
-    """A kernel's taps along one axis. A direct tap is one weight, and a Winograd tap is three."""
+    """A kernel's taps along one axis. A direct tap is one weight, and others are up to three."""
 
     spacing: int  #: Inputs from one tap to the next.
     weights: tuple[tuple[int, ...], ...]  #: For each tap, its weights' indices in the kernel.
@@ -34,8 +35,18 @@ def taps_for(window: Window, algorithm: Algorithm) -> Taps:
     """
     if algorithm == Algorithm.DIRECT:
         return Taps(window.dilation, tuple((index,) for index in range(window.kernel)))
-    spacings = sorted({1, min(KERNEL_SIZE * window.stride, MAX_DILATION), window.dilation})
-    return min(filter(None, (_cover(window, each) for each in spacings)), key=len)
+    return _fewest_taps(window, KERNEL_SIZE)
+
+
+@cache
+def row_taps(window: Window) -> Taps:
+    """Returns the depthwise engine's taps along a row, which cover a kernel as Winograd's do.
+
+    Each weight of a tap takes one more item at the start of a row, so taps are as short as can be.
+    """
+    taps = _fewest_taps(window, ROW_TAPS)
+    length = 1 + max(at for tap in taps.weights for at, each in enumerate(tap) if each != _ABSENT)
+    return Taps(taps.spacing, tuple(tap[:length] for tap in taps.weights))
 
 
 def saves_steps(windows: tuple[Window, Window], algorithm: Algorithm) -> bool:
@@ -56,15 +67,21 @@ def tap_weights(
     )
     ys, xs = ys[:, None, :, None], xs[None, :, None, :]
     taken = kernels[:, :, ys, xs] * ((ys != _ABSENT) & (xs != _ABSENT))
-    return np.reshape(taken, (*kernels.shape[:2], len(rows) * len(columns), ys.shape[2] ** 2))
+    return np.reshape(taken, (*kernels.shape[:2], len(rows) * len(columns), -1))
 
 
-def _cover(window: Window, spacing: int) -> Taps | None:
-    """Returns the Winograd taps at this `spacing`, or None if they would miss a weight."""
+def _fewest_taps(window: Window, length: int) -> Taps:
+    """Covers the kernel with taps of `length` weights that lie a stride apart."""
+    spacings = sorted({1, min(length * window.stride, MAX_DILATION), window.dilation})
+    return min(filter(None, (_cover(window, length, each) for each in spacings)), key=len)
+
+
+def _cover(window: Window, length: int, spacing: int) -> Taps | None:
+    """Returns the taps at this `spacing`, or None if they would miss a weight."""
     uncovered = {index * window.dilation: index for index in range(window.kernel)}
     weights = []
     for start in range(0, max(uncovered) + 1, spacing):
-        offsets = range(start, start + KERNEL_SIZE * window.stride, window.stride)
+        offsets = range(start, start + length * window.stride, window.stride)
         weights.append(tuple(uncovered.pop(offset, _ABSENT) for offset in offsets))
         if not uncovered:
             return Taps(spacing, tuple(weights))

@@ -11,7 +11,7 @@ from sw.layers.windows import ceil_div
 from sw.schedule.lowering.operations import Operation
 from sw.schedule.lowering.taps import saves_steps
 from sw.schedule.search.cuts import Lengths
-from sw.schedule.search.plans import MOST_BLOCKS, Extent, Plan, plans_for
+from sw.schedule.search.plans import MOST_BLOCKS, Extent, Plan, depthwise_plans, plans_for
 
 
 class Choice(NamedTuple):
@@ -70,7 +70,7 @@ class Planner:
             each
             for each in allowed
             if each == Algorithm.DIRECT
-            or (operation.allows_winograd and saves_steps(operation.windows, each))
+            or (operation.narrow and saves_steps(operation.windows, each))
         )
         # No plan depends on the scratchpad's size, or on which other algorithms are built.
         core = replace(config, winograd=(), buffers=replace(config.buffers, scratchpad_words=0))
@@ -79,7 +79,11 @@ class Planner:
     def _make_chooser(
         self, operation: Operation, core: Config, algorithms: tuple[Algorithm, ...]
     ) -> Chooser:
-        return Chooser([plan for each in algorithms for plan in self._plans(operation, core, each)])
+        beside_the_array = list(depthwise_plans(operation, core))
+        return Chooser(
+            beside_the_array
+            or [plan for each in algorithms for plan in self._plans(operation, core, each)]
+        )
 
 
 @cache

@@ -8,12 +8,13 @@ from itertools import product
 from typing import NamedTuple
 
 from hw.spec.config import Config
+from hw.spec.depthwise import HISTORY_STEPS, ROW_TAPS
 from hw.spec.descriptors import (
     PARAMETER_WORDS,
-    SCALE_ADDRESS_BITS,
     SCALE_WORDS,
     TABLE_WORDS,
     Conv,
+    Kind,
     Weights,
     bit_fields,
 )
@@ -22,7 +23,8 @@ from sw.layers.windows import ceil_div
 from sw.schedule.cost import timing
 from sw.schedule.lowering.geometry import cut, cut_evenly
 from sw.schedule.lowering.operations import Operation
-from sw.schedule.lowering.taps import taps_for
+from sw.schedule.lowering.taps import row_taps, taps_for
+from sw.schedule.search.engines import Engine, engines
 
 MOST_BLOCKS = bit_fields(Conv)["output_blocks"].most
 _MOST_TAPS = bit_fields(Conv)["kernel_width"].most
@@ -32,21 +34,6 @@ _LEAD_IN_DIVISOR = 4
 
 #: Rows and columns before pooling, and output blocks.
 Extent = tuple[int, int, int]
-
-
-def bias_entries(config: Config) -> int:
-    """Returns how many entries of the bias memory hold biases. The rest hold partial sums.
-
-    An output block needs 16 biases under F(4x4,3x3), but a partial sum for every pixel in progress,
-    so those get most of the memory. The ratio is a tuned choice, not a limit of the hardware: of
-    1,024 entries it gives 224 to biases, which is 14 such blocks.
-    """
-    return config.buffers.bias_words * 7 // 32
-
-
-def activation_table_load(config: Config) -> Weights:
-    """Returns the descriptor that loads one block's activation tables, without its offsets."""
-    return Weights(activation_table=True, length=TABLE_WORDS * config.word_bytes // 2)
 
 
 @dataclass(frozen=True)
@@ -89,7 +76,7 @@ class _DescriptorKind(NamedTuple):
 
 
 class Plan:
-    """An operation's algorithm, with its chunks of `most_blocks` and parts of `most_steps`."""
+    """An operation's engine and algorithm, with chunks of `most_blocks`, parts of `most_steps`."""
 
     def __init__(
         self,
@@ -98,10 +85,17 @@ class Plan:
         algorithm: Algorithm,
         most_blocks: int,
         most_steps: int,
+        *,
+        kind: Kind = Kind.CONV,
     ) -> None:
         self.operation, self.config, self.algorithm = operation, config, algorithm
         self.most_blocks, self._most_steps = most_blocks, most_steps
         rows, columns = (taps_for(window, algorithm) for window in operation.windows)
+        #: Items that begin each row and give no output.
+        self.engine, self.lead = engines(config)[kind], 0
+        if kind == Kind.DEPTHWISE:
+            columns = row_taps(operation.windows[1])
+            self.lead = len(columns.weights[0]) - 1
         self.taps = rows, columns
         #: Estimates the cost of a tile.
         self.cost = cache(self._cost)
@@ -125,6 +119,13 @@ class Plan:
             for part in chunk.parts
         ]
 
+    def table_load(self, blocks: int) -> Weights:
+        """Returns the descriptor that loads this many blocks' tables, without any address."""
+        return Weights(
+            length=blocks * TABLE_WORDS * self.config.word_bytes // 2, activation_table=True,
+            tables=blocks, depthwise=self.engine.kind == Kind.DEPTHWISE,
+        )  # fmt: skip
+
     def steps(self, part: Part) -> int:
         blocks = self.operation.sources if self.operation.channelwise else part.blocks
         return len(blocks) * len(part.rows) * len(part.columns) * self.algorithm.positions
@@ -138,7 +139,7 @@ class Plan:
 
     def most_suspended_items(self, blocks: int) -> int:
         """Returns how many items' partial sums the bias memory holds, for a chunk of `blocks`."""
-        partial_sums = self.config.buffers.bias_words - bias_entries(self.config)
+        partial_sums = self.config.buffers.bias_words - self.engine.memories.biases
         return partial_sums // (blocks * self.algorithm.tile**2)
 
     @cached_property
@@ -161,7 +162,7 @@ class Plan:
             return Cost()
         (height, width, all_blocks), algorithm = extent, self.algorithm
         rows, columns = ceil_div(height, algorithm.tile), ceil_div(width, algorithm.tile)
-        capacity = self.config.buffers.weight_steps
+        capacity, columns = self.engine.memories.weights, columns + self.lead
         kinds, occupancy = self._descriptor_kinds(all_blocks)
         compute = loading = exposed = weight_bytes = 0
         for count, blocks, steps, chunk_steps, room, load_cycles, load_bytes, crowded in kinds:
@@ -170,7 +171,7 @@ class Plan:
             )
             shape = timing.ConvShape(
                 algorithm, ceil_div(rows * columns, pieces), blocks, steps,
-                self.operation.output_cycles, self.operation.channelwise,
+                self.operation.output_cycles, self.operation.channelwise, self.engine.kind,
             )  # fmt: skip
             compute += count * pieces * timing.conv_cycles(self.config, shape)
             stays = pieces > 1 and chunk_steps <= capacity
@@ -181,16 +182,21 @@ class Plan:
                 exposed += loads * load_cycles
 
         if self.operation.has_channel_tables and self.operation.blocks > 1:
-            # The array stands still while they load, as there is only one table memory.
-            table_load = activation_table_load(self.config)
-            compute += all_blocks * timing.weight_load_cycles(self.config, table_load)
+            table_load = self.table_load(1)
+            cycles = all_blocks * timing.weight_load_cycles(self.config, table_load)
+            loading, weight_bytes = (
+                loading + cycles,
+                weight_bytes + all_blocks * 2 * table_load.length,
+            )
+            if 2 * self.most_blocks > self.engine.memories.tables:
+                exposed += cycles
 
         lead_in = loading // (_LEAD_IN_DIVISOR * ceil_div(all_blocks, self.most_blocks))
         return Cost(compute, max(compute + exposed, loading + lead_in), weight_bytes, occupancy)
 
     def _count_descriptors(self, all_blocks: int) -> tuple[list[_DescriptorKind], float]:
         """Returns the distinct descriptors that compute this many blocks, and their occupancy."""
-        config, kinds, weight_steps, entries = self.config, [], 0, 0
+        config, memories, kinds, weight_steps, entries = self.config, self.engine.memories, [], 0, 0
         sizes = Counter(map(len, cut_evenly(range(all_blocks), self.most_blocks)))
         for blocks, chunks in sizes.items():
             parts = self.part_steps(blocks)
@@ -199,7 +205,7 @@ class Plan:
             for steps, count in parts.items():
                 load = self._load(blocks, steps)
                 # Biases cannot wrap, so two chunks' are sure to fit only if three would.
-                crowded = blocks < all_blocks and 3 * load.biases > bias_entries(config)
+                crowded = blocks < all_blocks and 3 * load.biases > memories.biases
                 kinds.append(
                     _DescriptorKind(
                         chunks * count, blocks, steps, chunk_steps, room,
@@ -209,9 +215,10 @@ class Plan:
             weight_steps += chunks * chunk_steps
             entries += chunks * (blocks + parts.total() - 1)
         return kinds, max(
-            weight_steps / config.buffers.weight_steps,
-            entries / (1 << SCALE_ADDRESS_BITS),
-            entries * _biases_per_block(self.operation, self.algorithm) / bias_entries(config),
+            weight_steps / memories.weights,
+            entries / memories.scales,
+            entries * _biases_per_block(self.operation, self.algorithm) / memories.biases,
+            all_blocks / memories.tables if self.operation.has_channel_tables else 0,
         )
 
     def _describe_load(
@@ -221,11 +228,12 @@ class Plan:
 
         A descriptor cannot load none of either, so the other parts load one unused entry.
         """
-        config, algorithm, diagonal = self.config, self.algorithm, self.operation.channelwise
+        config, algorithm = self.config, self.algorithm
+        depthwise = self.engine.kind == Kind.DEPTHWISE
+        diagonal = self.operation.channelwise and not depthwise
         matrices = blocks * steps // algorithm.positions
-        matrix_words = (1 if diagonal else config.array.channels) * (
-            KERNEL_SIZE**2 if algorithm else 1
-        )
+        rows = ROW_TAPS if depthwise else 1 if diagonal else config.array.channels
+        matrix_words = rows * (KERNEL_SIZE**2 if algorithm else 1)
         # A spare matrix makes sure that both ports bring whole beats.
         matrices += bool(matrices * matrix_words * config.word_bytes % (2 * config.beat_bytes))
         biases = blocks * _biases_per_block(self.operation, algorithm) if first else 1
@@ -233,21 +241,18 @@ class Plan:
         words = scales * SCALE_WORDS + biases * PARAMETER_WORDS + matrices * matrix_words
         return Weights(
             length=words * config.word_bytes // 2, scales=scales, biases=biases,
-            diagonal=diagonal, matrices=matrices, algorithm=algorithm,
+            diagonal=diagonal, matrices=matrices, algorithm=algorithm, depthwise=depthwise,
         )  # fmt: skip
 
 
 def plans_for(operation: Operation, config: Config, algorithm: Algorithm) -> Iterator[Plan]:
     """Yields the plans that fit the core's memories, with each size of chunk."""
     buffers = config.buffers
-    # The core holds the activation tables of one block at a time.
-    most = 1 if operation.has_channel_tables else min(MOST_BLOCKS, operation.blocks)
     # A suspended sum must be able to hold a whole pooling window.
     window_items = 1
     for pool in () if operation.average else operation.pools:
         window_items *= ceil_div(pool.kernel, algorithm.tile)
-    biases = _biases_per_block(operation, algorithm)
-    for blocks in range(1, min(most, bias_entries(config) // biases) + 1):
+    for blocks in _chunk_sizes(operation, engines(config)[Kind.CONV], algorithm):
         # Using half of the memories lets the next part load while this one is in use.
         for divisor in (2,) if operation.channelwise else (2, 1):
             steps = min(buffers.patch_steps, buffers.weight_steps // blocks) // divisor
@@ -259,6 +264,25 @@ def plans_for(operation: Operation, config: Config, algorithm: Algorithm) -> Ite
                 break
             if plan.most_suspended_items(blocks) >= window_items:
                 yield plan
+
+
+def depthwise_plans(operation: Operation, config: Config) -> Iterator[Plan]:
+    """Yields the same for the depthwise engine, if the core has one that can run the operation."""
+    engine = engines(config).get(Kind.DEPTHWISE)
+    if not (engine and operation.channelwise and operation.narrow) or operation.layer.pool:
+        return
+    for blocks in _chunk_sizes(operation, engine, Algorithm.DIRECT):
+        steps = HISTORY_STEPS // blocks
+        plan = Plan(operation, config, Algorithm.DIRECT, blocks, steps, kind=engine.kind)
+        if plan.part_steps(blocks).total() == 1:
+            yield plan
+
+
+def _chunk_sizes(operation: Operation, engine: Engine, algorithm: Algorithm) -> range:
+    """Returns the numbers of blocks whose biases and activation tables the engine can hold."""
+    tables = engine.memories.tables if operation.has_channel_tables else MOST_BLOCKS
+    biases = engine.memories.biases // _biases_per_block(operation, algorithm)
+    return range(1, min(MOST_BLOCKS, operation.blocks, tables, biases) + 1)
 
 
 def _biases_per_block(operation: Operation, algorithm: Algorithm) -> int:
