@@ -1,36 +1,34 @@
 """Shares logic in the array's clock between the two halves of a core cycle."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 from amaranth import Module, Mux, Signal, Value
 
-from hw.lib.pipeline import private_register, register
+from hw.lib.pipeline import FAST_LOADS_PER_COPY, private_register, register
 
 ARRAY_DOMAIN = "array"
-#: The inputs on one copy of the phase. A net in the array's clock may have 64 loads.
-_LOADS_PER_COPY = 56
-#: Copies of the phase in one chain. A chain must settle within the array cycles of a reset.
-_CHAIN_LENGTH = 48
 
 
 class Phases:
     """Tells apart the `ratio` array cycles of a core cycle, for the logic in module `m`.
 
-    With a `ratio` of 1 there is no array clock: `domain` is the core's, and nothing is built.
+    With a `ratio` of 1 there is no array clock, and `domain` is the core's.
     """
 
     def __init__(self, m: Module, ratio: int) -> None:
         self.domain = ARRAY_DOMAIN if ratio == 2 else "sync"
-        self._copies = self._make_copies(m)
-        self._copy: Value | None = None
-        self._loads = 0
+        self._m = m
+        self._newest_copies: dict[int, Value] = {}
+        self._loads: Counter[int] = Counter()
+
+    def first_half(self, loads: int) -> Value:
+        """Returns a signal for `loads` inputs that is high in the first half of a core cycle."""
+        return self._copy(2, loads)
 
     def second_half(self, loads: int) -> Value:
         """Returns a signal for `loads` inputs that is high in the second half of a core cycle."""
-        if self._copy is None or self._loads + loads > _LOADS_PER_COPY:
-            self._copy, self._loads = next(self._copies), 0
-        self._loads += loads
-        return self._copy
+        return self._copy(3, loads)
 
     def alternate(self, values: Sequence[Value]) -> Value:
         """Returns `values[k]` during array cycle `k` of each core cycle, with no register."""
@@ -39,13 +37,33 @@ class Phases:
         first, second = values
         return Mux(self.second_half(max(len(first), len(second))), second, first)
 
-    def _make_copies(self, m: Module) -> Iterator[Value]:
-        """The copies form chains of inverters, which settle during reset and no tool can merge."""
+    def masked(self, values: Sequence[Value]) -> list[Value]:
+        """Returns each `values[k]` during array cycle `k` of a core cycle, and zero in the other.
+
+        A register that takes one of these needs no LUT, as its reset pin makes the zero.
+        """
+        if len(values) == 1:
+            return list(values)
+        first, second = values
+        return [
+            Mux(self.second_half(len(first)), 0, first),
+            Mux(self.first_half(len(second)), 0, second),
+        ]
+
+    def _copy(self, level: int, loads: int) -> Value:
+        """Returns a register at `level` of a tree of copies, which grows as it is loaded.
+
+        Each level is an array cycle later than the one before, and so is its inverse.
+        """
+        if level not in self._newest_copies or self._loads[level] + loads > FAST_LOADS_PER_COPY:
+            source = self._copy(level - 1, 1) if level > 1 else self._core_edge()
+            copy = private_register(self._m, source, name="phase", domain=self.domain)
+            self._newest_copies[level], self._loads[level] = copy, 0
+        self._loads[level] += loads
+        return self._newest_copies[level]
+
+    def _core_edge(self) -> Value:
+        """Returns a signal that is high for the array cycle after each edge of the core's clock."""
         toggle = Signal(reset_less=True)
-        m.d.sync += toggle.eq(~toggle)
-        source = toggle ^ register(m, toggle, domain=self.domain)
-        while True:
-            phase = private_register(m, source, name="phase", domain=self.domain)
-            for _ in range(_CHAIN_LENGTH):
-                yield phase
-                phase = register(m, ~phase, domain=self.domain, keep=True)
+        self._m.d.sync += toggle.eq(~toggle)
+        return toggle ^ register(self._m, toggle, domain=self.domain)

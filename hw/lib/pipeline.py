@@ -7,9 +7,11 @@ from amaranth.tracer import get_var_name
 #: The most inputs that one copy of a signal drives. The timing rules in `hw.synth` allow 256 in
 #: the core's clock and 64 in the array's, and these leave a margin.
 LOADS_PER_COPY = 200
-_FAST_LOADS = 60
+FAST_LOADS_PER_COPY = 60
 #: Vivado documents only "TRUE" and "FALSE" for this attribute.
 _KEEP = {"keep": "TRUE"}
+#: The attribute by which `hw.verilog` finds the private registers.
+UNMERGED = "unmerged"
 
 
 def register(
@@ -52,7 +54,9 @@ def broadcast(
     fan-out.
     """
     name = get_var_name(default="copy")
-    users_per_copy = max(1, (LOADS_PER_COPY if domain == "sync" else _FAST_LOADS) // loads_each)
+    users_per_copy = max(
+        1, (LOADS_PER_COPY if domain == "sync" else FAST_LOADS_PER_COPY) // loads_each
+    )
     copies = [
         private_register(m, value, name=name, domain=domain)
         for _ in range(0, users, users_per_copy)
@@ -75,11 +79,8 @@ def select(m: Module, choice: Value, *options: ValueLike) -> Signal:
 
 def private_register(m: Module, value: ValueLike, *, name: str, domain: str = "sync") -> Signal:
     """Returns a register that synthesis will not merge with another of the same value."""
-    copy = Signal.like(value, name=name, reset_less=True, attrs=_KEEP)
-    # Yosys merges registers that have equal inputs; an enable of its own makes each distinct.
-    for bit, source in zip(Value.cast(copy), Value.cast(value), strict=True):
-        with m.If(bit != source):
-            m.d[domain] += bit.eq(source)
+    copy = Signal.like(value, name=name, reset_less=True, attrs=_KEEP | {UNMERGED: "TRUE"})
+    m.d[domain] += copy.eq(value)
     return copy
 
 

@@ -1,5 +1,6 @@
 """The processing-element array."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from amaranth import Cat, Module, Signal, Value, signed
@@ -7,12 +8,15 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.lib.phase import Phases
-from hw.lib.pipeline import broadcast, delay, register
-from hw.pe.dsp import A_BITS, Operands, sum_of_products
+from hw.lib.pipeline import broadcast, delay, private_register, register
+from hw.pe.dsp import A_BITS, Operands, sign_extended, sum_of_products
 from hw.spec import latency
 from hw.spec.arithmetic import SUM_BITS
 from hw.spec.config import Config
 from hw.spec.winograd import transformed_bits
+
+#: The timing rules in `hw.synth` let a register in the array's clock feed this many carry chains.
+_ADDERS_PER_COPY = 4
 
 
 class Array(wiring.Component):
@@ -65,20 +69,25 @@ class Array(wiring.Component):
         m = Module()
         self._platform, self._phases = platform, Phases(m, self._ratio)
         self._domain = self._phases.domain
+        # Yosys uses a reset pin only for a mask that no other copy of the register shares.
+        self._masks: dict[int, Phases] = defaultdict(lambda: Phases(m, self._ratio))
         cascades = self._channels // self._ratio
         lanes, stages = len(self.inputs), range(self._channels // 2)
         w0, w1 = [], []
         for cascade in range(cascades):
             rows = [row[cascade::cascades] for row in self.weights]
-            w0.append([self._feed(m, rows[2 * s], stage=s) for s in stages])
+            w0.append([self._feed_adders(m, rows[2 * s], lanes, stage=s) for s in stages])
             w1.append([self._feed_pre_adders(m, rows[2 * s + 1], lanes, stage=s) for s in stages])
 
         for lane, inputs in enumerate(self.inputs):
             late = [self._skewed(m, [value], stage=k // 2) for k, value in enumerate(inputs)]
             x0 = [self._feed_pre_adders(m, late[2 * s], cascades, stage=s) for s in stages]
-            x1 = [self._feed(m, late[2 * s + 1], stage=s) for s in stages]
+            x1 = [self._feed_adders(m, late[2 * s + 1], cascades, stage=s) for s in stages]
             for c in range(cascades):
-                dsps = [self._paired(m, x0[s][c], x1[s], w0[c][s], w1[c][s][lane]) for s in stages]
+                dsps = [
+                    self._paired(m, x0[s][c], x1[s][c], w0[c][s][lane], w1[c][s][lane])
+                    for s in stages
+                ]
                 results = zip(self.sums[lane][c::cascades], self._cascade(m, dsps), strict=True)
                 m.d.comb += [port.eq(result) for port, result in results]
             m.d.comb += self.excess[lane].eq(self._excess(m, inputs))
@@ -97,6 +106,28 @@ class Array(wiring.Component):
             keep=True,
         )
 
+    def _feed_adders(
+        self, m: Module, values: Sequence[Value], adders: int, *, stage: int
+    ) -> list[list[Signal]]:
+        """As `_feed`, for several `adders` in the fabric, and without a multiplexer.
+
+        Each adder gets a register for each of `values`, which is zero outside that value's turn.
+        """
+        wait = stage % self._ratio
+        if len(values) == 1:
+            values = [delay(m, values[0], wait, domain=self._domain, keep=True)]
+        elif wait:
+            # An array cycle later, the first value is still there but the second must be held.
+            values = [register(m, values[1], name="held", keep=True), values[0]]
+        copies = [
+            [
+                private_register(m, turn, name="addend", domain=self._domain)
+                for turn in self._masks[copy].masked(values)
+            ]
+            for copy in range(0, adders, _ADDERS_PER_COPY)
+        ]
+        return [copies[adder // _ADDERS_PER_COPY] for adder in range(adders)]
+
     def _feed_pre_adders(
         self, m: Module, values: Sequence[Value], dsps: int, *, stage: int
     ) -> list[Value]:
@@ -109,9 +140,11 @@ class Array(wiring.Component):
         signs = broadcast(m, value[-1], users=dsps, loads_each=pins, domain=self._domain)
         return [Cat(low, sign).as_signed() for sign in signs]
 
-    def _paired(self, m: Module, x0: Value, x1: Value, w0: Value, w1: Value) -> Operands:
+    def _paired(
+        self, m: Module, x0: Value, x1: Sequence[Value], w0: Sequence[Value], w1: Value
+    ) -> Operands:
         """The DSP's pre-adder makes one factor, and a carry chain beside it makes the other."""
-        added = register(m, x1 + w0, domain=self._domain, keep=True)
+        added = register(m, _add_turns(*x1, *w0), domain=self._domain, keep=True)
         return Operands(a=x0, b=added, d=w1)
 
     def _cascade(self, m: Module, dsps: Sequence[Operands]) -> list[Signal]:
@@ -136,3 +169,15 @@ class Array(wiring.Component):
         first, *rest = self._cascade(m, dsps)
         wait = self.latency - latency.cascade(length, self._ratio)
         return delay(m, sum(rest, first)[:SUM_BITS], wait, keep=True)
+
+
+def _add_turns(x: Value, first: Value, second: Value | None = None) -> Value:
+    """Returns `x + first + second`, where one of the last two is zero, in one LUT for each bit."""
+    if second is None:
+        return x + first
+    bits = max(len(x), len(first)) + 1
+    wide_x, first, second = (sign_extended(each, bits) for each in (x, first, second))
+    # The mask changes nothing. Without it, Yosys spends LUTs on an OR that all lanes share.
+    either = (first | second) & ~(first & second & wide_x)
+    # Yosys takes the carries from the narrower operand, which must be the plain register.
+    return (x + either.as_signed())[:bits].as_signed()

@@ -98,9 +98,9 @@ def _primitive(
         i_CLK=ClockSignal(domain),
         i_INMODE=Const(_D_PLUS_A if pre_adds else _A_ALONE, 5),
         i_OPMODE=Const(_PRODUCT if cascade is None else _PRODUCT_PLUS_CASCADE, 7),
-        i_A=_extended(a, A_BITS),
-        i_B=_extended(b, B_BITS),
-        i_D=Const(0, D_BITS) if d is None else _extended(d, D_BITS),
+        i_A=sign_extended(a, A_BITS),
+        i_B=sign_extended(b, B_BITS),
+        i_D=Const(0, D_BITS) if d is None else sign_extended(d, D_BITS),
         i_PCIN=Const(0, P_BITS) if cascade is None else cascade,
         o_P=partial,
         o_PCOUT=passed_on,
@@ -109,5 +109,5 @@ def _primitive(
     return partial, passed_on
 
 
-def _extended(value: Value, bits: int) -> Value:
+def sign_extended(value: Value, bits: int) -> Value:
     return Cat(value, value[-1].replicate(bits - len(value)))

@@ -25,7 +25,13 @@ class Synthesis:
 
     def as_json(self) -> dict[str, Any]:
         clocks = [
-            {"name": d.name, "mhz": d.mhz, "logic_ns": d.logic_ns, "fanout": d.fanout}
+            {
+                "name": d.name,
+                "mhz": d.mhz,
+                "logic_ns": d.logic_ns,
+                "fanout": d.fanout,
+                "carry_chains": d.carry_chains,
+            }
             for d in self.domains
         ]
         return {**asdict(self.resources), "clocks": clocks, "violations": self.violations}

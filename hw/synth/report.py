@@ -15,6 +15,7 @@ from hw.synth.timing import Endpoint, Timing
 _REGISTERS_SHOWN = 40
 _NETS_SHOWN = 10
 _BLOCK_LEVELS = 4
+_CLOCK_COLUMNS = ("clock", "MHz", "logic ns", "limit", "fan-out", "limit", "carry chains", "limit")
 
 
 def summary(
@@ -22,13 +23,22 @@ def summary(
 ) -> str:
     sizes = [(name, getattr(used, name), most) for name, most in asdict(budget).items() if most]
     clocks = [
-        (d.name, d.mhz, d.logic_ns, round(d.logic_limit_ns, 3), d.fanout, d.fanout_limit)
+        (
+            d.name,
+            d.mhz,
+            d.logic_ns,
+            round(d.logic_limit_ns, 3),
+            d.fanout,
+            d.fanout_limit,
+            d.carry_chains,
+            d.carry_chains_limit,
+        )
         for d in domains
     ]
     return "\n\n".join(
         [
             tabulate(sizes, ["resource", "used", "budget"]),
-            tabulate(clocks, ["clock", "MHz", "logic ns", "limit", "fan-out", "limit"]),
+            tabulate(clocks, _CLOCK_COLUMNS, missingval="none"),
             "\n".join(f"OVER: {violation}" for violation in violations) or "All rules are met.",
         ]
     )
@@ -52,6 +62,9 @@ def details(netlist: Netlist, timing: Timing, domains: list[Domain]) -> str:
                 for name, endpoints in list(groups.items())[:_REGISTERS_SHOWN]
             ),
         }
+        if limit := domain.carry_chains_limit:
+            title = f"{domain.name}: carry chains on one register (limit {limit})"
+            sections[title] = _carry_chains(netlist, domain, limit)
     return "\n\n".join(f"== {title}\n\n{body}" for title, body in sections.items())
 
 
@@ -94,6 +107,16 @@ def _fanout(netlist: Netlist, domain: Domain) -> str:
         if loads
     ]
     return tabulate(rows, ["loads", "", "net", "one of its loads"])
+
+
+def _carry_chains(netlist: Netlist, domain: Domain, limit: int) -> str:
+    over = sum(chains > limit for chains in domain.chains.values())
+    rows = [
+        (chains, "OVER" if chains > limit else "", _named_source(netlist, net))
+        for net, chains in domain.chains.most_common(max(over, _NETS_SHOWN))
+        if chains
+    ]
+    return tabulate(rows, ["chains", "", "register"])
 
 
 def _named_source(netlist: Netlist, net: Net) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 from hw.spec.boards import Resources
+from hw.synth.carry_chains import chains_fed
 from hw.synth.netlist import Cell, Net, Netlist
 from hw.synth.timing import Timing
 
@@ -17,6 +18,9 @@ ARRAY_MHZ = 333
 #: The most cell pins on one net, at up to `FABRIC_MHZ` and above it.
 FABRIC_FANOUT = 256
 ARRAY_FANOUT = 64
+#: The most carry chains that one register feeds above `FABRIC_MHZ`, so that no path has both a
+#: long wire and an adder.
+ARRAY_CARRY_CHAINS = 4
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Domain:
     speed: float  #: Yosys has only the 7 series' delays, so a faster chip gets wider limits.
     logic_ns: float
     loads: Counter[Net]
+    chains: Counter[Net]  #: How many carry chains each bit of a register feeds.
     cells: list[Cell]  #: The clocked ones.
     has_ports: bool
 
@@ -43,6 +48,7 @@ class Domain:
             speed=speed,
             logic_ns=timing.logic_ps(name) / 1000,
             loads=Counter({net: len(netlist.loads.get(net, ())) for net in nets}),
+            chains=chains_fed(netlist, nets),
             cells=[cell for cell in netlist.cells if name in timing.clocks_of(cell)],
             has_ports=not ports.isdisjoint(nets),
         )
@@ -62,6 +68,14 @@ class Domain:
     @property
     def fanout_limit(self) -> int:
         return ARRAY_FANOUT if self.mhz > self.fabric_mhz else FABRIC_FANOUT
+
+    @property
+    def carry_chains(self) -> int:
+        return max(self.chains.values(), default=0)
+
+    @property
+    def carry_chains_limit(self) -> int | None:
+        return ARRAY_CARRY_CHAINS if self.mhz > self.fabric_mhz else None
 
 
 def size_violations(used: Resources, budget: Resources) -> Iterator[str]:
@@ -84,6 +98,8 @@ def clock_violations(domain: Domain, netlist: Netlist) -> Iterator[str]:
         )
     if domain.fanout > domain.fanout_limit:
         problems.append(f"a net drives {domain.fanout} loads, over {domain.fanout_limit}")
+    if (limit := domain.carry_chains_limit) and domain.carry_chains > limit:
+        problems.append(f"a register feeds {domain.carry_chains} carry chains, over {limit}")
     if domain.mhz > ARRAY_MHZ * domain.speed:
         problems.append(f"no clock may be above {ARRAY_MHZ * domain.speed:.0f} MHz")
     if domain.mhz > domain.fabric_mhz:

@@ -1,8 +1,10 @@
 """Small designs whose size, delays and faults are known."""
 
 from amaranth import ClockDomain, Module, Signal, signed
-from amaranth.back import verilog
 from amaranth.lib.memory import Memory
+
+from hw.lib.pipeline import private_register
+from hw.verilog import to_verilog
 
 
 class Design:
@@ -38,6 +40,17 @@ class Design:
         a, b = (self.register(m, launch, self.source(m, width), "operand") for _ in range(2))
         self.sink(m, self.register(m, capture, a + b, "total"))
 
+    def shared_addend(self, name, domain, adders, *, copies=1):
+        """Each adder is three CARRY4 cells long. The first takes the addend's sign at every bit."""
+        m = self.block(name)
+        value = self.source(m, signed(10))
+        addends = [private_register(m, value, name="addend", domain=domain) for _ in range(copies)]
+        for adder in range(adders):
+            other = self.register(m, domain, self.source(m, signed(10)), "other")
+            addend = addends[adder % copies]
+            total = other + (addend if adder else addend[-1].as_signed())
+            self.sink(m, self.register(m, domain, total, "total"))
+
     def memory(self, name, domain, width, depth, read_domain=None, **attrs):
         m = self.block(name)
         m.submodules.store = store = Memory(shape=width, depth=depth, init=[], attrs=attrs)
@@ -65,4 +78,4 @@ class Design:
         self.sink(m, held)
 
     def verilog(self):
-        return verilog.convert(self.top, ports=self.ports)
+        return to_verilog(self.top, "top", ports=self.ports)

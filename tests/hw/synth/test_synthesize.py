@@ -23,12 +23,17 @@ def test_design_within_the_rules(tmp_path):
     design.memory("small", "sync", width=6, depth=32, read_domain="comb")
     design.multiplier("product", stages=2)
     design.broadcast("spread", "fast", loads=64)
+    design.shared_addend("copied", "fast", adders=8, copies=2)
+    design.shared_addend("slow_sums", "sync", adders=6)
     result, text = synthesize_in(tmp_path, design)
 
     assert result.violations == []
     assert (result.resources.dsp, result.resources.bram36) == (1, 1.5)
     slow, fast = result.as_json()["clocks"]
     assert (slow["name"], slow["mhz"], fast["fanout"]) == ("clk", 100, 64)
+    assert (slow["carry_chains"], fast["carry_chains"]) == (6, 4)
+    assert re.search(r"^fast_clk .* 64 +64 +4 +4$", result.summary, re.MULTILINE)
+    assert re.search(r"^copied +0 +0 +80 ", text, re.MULTILINE)  # A copy takes no LUT.
     # The wide adder is too slow for the fast clock, and must not count against it.
     assert 1.0 < fast["logic_ns"] < 2.0 < 3.0 < slow["logic_ns"] < 3.5
     assert re.search(r"^small +0 +0 +4 ", text, re.MULTILINE)  # One RAM32M is four LUTs.
@@ -55,6 +60,7 @@ def test_every_broken_rule_is_reported(tmp_path):
     design.multiplier("product", stages=1)
     design.broadcast("spread", "fast", loads=65)
     design.broadcast("slow_spread", "sync", loads=257)
+    design.shared_addend("sums", "fast", adders=5)
     design.block("leak").d.fast += design.port(1).eq(design.port(1))
     chip = Chip(ZYNQ_7000, Resources(0, 0.5, 10, 10))
     result, text = synthesize_in(tmp_path, design, chip, clocks={"clk": 100, "fast_clk": 334})
@@ -67,6 +73,7 @@ def test_every_broken_rule_is_reported(tmp_path):
         "clk at 100 MHz: a net drives 257 loads",
         r"fast_clk.* ns of logic, over the 1\.796",
         "fast_clk.* a net drives 65 loads",
+        "fast_clk.* a register feeds 5 carry chains, over 4",
         "fast_clk.* above 333",
         "fast_clk.* ports may not",
         r"fast_clk.* DSP48E1 without [MP]REG \(as in product",
@@ -80,6 +87,7 @@ def test_every_broken_rule_is_reported(tmp_path):
     assert "inward.total  (clk -> fast_clk)" in text
     assert "outward.total  (fast_clk -> clk)" in text
     assert re.search(r"65 +OVER +spread\.enable", text)
+    assert re.findall(r"(\d+) +OVER +sums\.(\S+)", text) == [("5", "addend[9]")]
 
 
 def test_undeclared_clock_is_refused(tmp_path):
