@@ -1,4 +1,4 @@
-"""Everything that takes part in a run: the dispatcher, the four engines and their AXI masters."""
+"""Everything that takes part in a run: the dispatcher, the engines and their AXI masters."""
 
 from amaranth import Array, Cat, Module, Signal, Value
 from amaranth.lib import stream, wiring
@@ -8,20 +8,21 @@ from amaranth.utils import exact_log2
 from hw.conv.drain import Drain
 from hw.conv.gather import Gather
 from hw.conv.multiply import Multiply
-from hw.conv.scratchpad import Scratchpad
-from hw.ctrl.counters import COMMIT
+from hw.ctrl.counters import COMMIT, merge_commits
 from hw.ctrl.dispatch import Dispatcher
 from hw.ctrl.registers import SETTINGS
 from hw.ctrl.supervisor import ENGINES_STATE
+from hw.depthwise.engine import DepthwiseEngine
 from hw.dma.bursts import request_for
 from hw.dma.load import Loader
 from hw.dma.reader import DEEP_BUFFER, SHALLOW_BUFFER, Reader
 from hw.dma.store import Storer
 from hw.dma.weights import WeightLoader
 from hw.lib import axi
-from hw.lib.pipeline import register
+from hw.lib.pipeline import pair_up, register
 from hw.lib.reset import add_with_own_reset
 from hw.lib.streams import fires, flow
+from hw.scratchpad.memory import Scratchpad
 from hw.spec.config import Config
 from hw.spec.descriptors import DESCRIPTOR_BYTES, KIND_BITS, SEQUENCE_BITS, Kind
 from hw.spec.registers import Counter
@@ -43,7 +44,7 @@ def master_ports(config: Config) -> dict[str, wiring.Member]:
 
 
 class Engines(wiring.Component):
-    """Connects the dispatcher, the four engines and the scratchpad, and runs one table.
+    """Connects the dispatcher, the engines and the scratchpad, and runs one table.
 
     The run begins as reset ends. It adds no latency to the data paths between its parts, and its
     status outputs lag by up to two cycles.
@@ -53,7 +54,7 @@ class Engines(wiring.Component):
         state: Halts the run, and reports its end or its fault.
         retired: How many descriptors have finished.
         activity: The `Counter` that this cycle belongs to.
-        commits: Pulses as a `Conv` descriptor leaves the array, with its layer's counter slot.
+        commits: Pulses as a descriptor leaves the multipliers, with its layer's counter slot.
         m_axi_table, m_axi_even, m_axi_odd, m_axi_load, m_axi_store: As for `hw.core.Core`.
     """
 
@@ -73,6 +74,7 @@ class Engines(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         config, settings = self._config, self.settings
+        clients = 3 if config.array.depthwise_lanes else 2
         readers = {
             port: Reader(config, beats=DEEP_BUFFER if engine else SHALLOW_BUFFER)
             for port, engine in READ_MASTERS.items()
@@ -85,7 +87,7 @@ class Engines(wiring.Component):
             weight_loader=(weight_loader := WeightLoader(config)),
             loader=(loader := Loader(config)),
             storer=(storer := Storer(config)),
-            scratchpad=(scratchpad := Scratchpad(config)),
+            scratchpad=(scratchpad := Scratchpad(config, readers=clients, writers=clients)),
             gather=(gather := Gather(config)),
             multiply=(multiply := Multiply(config)),
             drain=(drain := Drain(config)),
@@ -107,14 +109,12 @@ class Engines(wiring.Component):
             (weight_loader.scales, drain.scales),
             (weight_loader.biases, drain.biases),
             (load_reader.o, loader.i),
-            (loader.o, scratchpad.load_writes),
-            (gather.reads, scratchpad.gather_reads),
-            (scratchpad.gather_words, gather.words),
             (gather.patches, multiply.patches),
             (drain.results, multiply.results),
-            (drain.writes, scratchpad.conv_writes),
-            (storer.reads, scratchpad.store_reads),
-            (scratchpad.store_words, storer.words),
+            # Stores read first, so that the bus stays busy.
+            (storer.reads, scratchpad.reads[0]),
+            (gather.reads, scratchpad.reads[1]),
+            (loader.o, scratchpad.writes[1]),
         ):
             wiring.connect(m, source, sink)
 
@@ -126,15 +126,31 @@ class Engines(wiring.Component):
             odd_reader.requests.payload.offset.eq(table.odd_requests.payload.odd_offset),
             storer.window.eq(settings.data),
             table.length.eq(settings.table_length),
-            gather.allowed.eq(scratchpad.gather_allowed),
+            # The output stage cannot stall, so it writes first.
+            scratchpad.writes[0].valid.eq(drain.writes.valid),
+            scratchpad.writes[0].payload.eq(drain.writes.payload),
             gather.freed.eq(multiply.freed),
             multiply.gathered.eq(gather.gathered),
         ]
 
         masters = [(READ_MASTERS[port], each.state) for port, each in readers.items()]
-        computes = gather.reads.valid | multiply.busy | drain.results.release | loader.o.valid
+        computes = multiply.busy | drain.results.release | loader.o.valid
+        computes |= Cat(each.words.valid for each in scratchpad.reads[1:]).any()
         self._report(m, table, [*masters, (Kind.STORE, storer.state)], register(m, computes))
         self._observe_array(m, table, multiply)
+        commits = _commits(m, multiply.jobs)
+        if config.array.depthwise_lanes:
+            add_with_own_reset(m, depthwise=(depthwise := DepthwiseEngine(config)))
+            for source, sink in (
+                (table.depthwise_multiply, depthwise.multiply_jobs),
+                (table.depthwise_output, depthwise.output_jobs),
+                (weight_loader.depthwise, depthwise.constants),
+                (depthwise.reads, scratchpad.reads[2]),
+                (depthwise.writes, scratchpad.writes[2]),
+            ):
+                wiring.connect(m, source, sink)
+            commits = merge_commits(m, commits, _commits(m, depthwise.multiply_jobs), multiply.busy)
+        wiring.connect(m, commits, wiring.flipped(self.commits))
         return m
 
     def _request_table(self, m: Module, reader: Reader) -> None:
@@ -166,7 +182,7 @@ class Engines(wiring.Component):
         for kind in Kind:
             with m.If(table.pending[kind.name]):
                 m.d.comb += engine.eq(kind)
-        for kind in (Kind.CONV, Kind.WEIGHTS, Kind.LOAD, Kind.STORE):
+        for kind in (Kind.CONV, Kind.DEPTHWISE, Kind.WEIGHTS, Kind.LOAD, Kind.STORE):
             with m.If(table.pending[kind.name] & ~table.held[kind.name]):
                 m.d.comb += engine.eq(kind)
         for owner, faulty in [(0, table.illegal), *((o, s.refused | s.failed) for o, s in masters)]:
@@ -183,27 +199,34 @@ class Engines(wiring.Component):
             state.causes.DESCRIPTOR_ERROR.eq(table.illegal),
             state.causes.WINDOW_ERROR.eq(Cat(each.refused for each in states).any()),
             state.fault_source.engine.eq(engine),
-            self.retired.eq(register(m, sum(counts[:2])) + register(m, sum(counts[2:]))),
+            self.retired.eq(sum(register(m, sum(pair)) for pair in pair_up(counts))),
         ]
         earlier = Array(register(m, count) for count in (table.dispatched, *counts))
         m.d.comb += state.fault_source.count.eq(earlier[state.fault_source.engine])
 
     def _observe_array(self, m: Module, table: Dispatcher, multiply: Multiply) -> None:
-        awaits, job = table.conv_awaits, multiply.jobs
+        awaits, pending = table.conv_awaits, table.pending
+        idle = ~pending.CONV & (~pending.DEPTHWISE | table.held.DEPTHWISE)
         m.d.sync += self.activity.eq(Counter.GATHER_STALL)
         for condition, activity in (
-            (~table.pending.CONV | awaits.LOAD | awaits.STORE, Counter.DATA_STALL),
+            (idle | awaits.LOAD | awaits.STORE, Counter.DATA_STALL),
             (awaits.WEIGHTS, Counter.WEIGHT_STALL),
             (multiply.blocked, Counter.DRAIN_STALL),
             (multiply.busy, Counter.BUSY),
         ):
             with m.If(condition):
                 m.d.sync += self.activity.eq(activity)
-        m.d.comb += [
-            self.commits.valid.eq(fires(job)),
-            self.commits.payload.slot.eq(job.payload.layer),
-            self.commits.payload.overwrite.eq(job.payload.opens_layer),
-        ]
+
+
+def _commits(m: Module, jobs: stream.Interface) -> stream.Interface:
+    """Returns a commit to the layer counters for each descriptor that a stage takes."""
+    commits = flow(COMMIT).create()
+    m.d.comb += [
+        commits.valid.eq(fires(jobs)),
+        commits.payload.slot.eq(jobs.payload.layer),
+        commits.payload.overwrite.eq(jobs.payload.opens_layer),
+    ]
+    return commits
 
 
 def _request(m: Module, jobs: stream.Interface, reader: Reader, window: Value) -> None:

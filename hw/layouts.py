@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 
-from amaranth import Array, Const, Value, signed, unsigned
+from amaranth import Array, Cat, Const, Value, signed, unsigned
 from amaranth.hdl import ShapeLike
-from amaranth.lib import data, stream
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
 
+from hw.lib.streams import flow
 from hw.spec import descriptors
-from hw.spec.arithmetic import SUM_BITS
+from hw.spec.arithmetic import CODE_OFFSET, SUM_BITS
 from hw.spec.config import Config
+from hw.spec.depthwise import ROW_TAPS
 from hw.spec.winograd import Algorithm, transformed_bits
 
 #: Descriptors that each engine has finished since the start.
@@ -45,8 +48,24 @@ def sums(config: Config) -> data.ArrayLayout:
     return vector(config, SUM_BITS)
 
 
-def each_port(config: Config, shape: ShapeLike) -> data.ArrayLayout:
-    return data.ArrayLayout(shape, config.array.read_ports)
+def centred(codes: data.View) -> data.View:
+    """Returns a word's codes less `CODE_OFFSET`, as the multipliers take them."""
+    return data.ArrayLayout(signed(8), len(codes))(Cat(code ^ CODE_OFFSET for code in codes))
+
+
+def read_request(config: Config) -> data.StructLayout:
+    """An address for each read port. A port that is not `wanted` gives `pad_code` in each channel."""
+    ports = config.array.read_ports
+    addresses = data.ArrayLayout(descriptors.ADDRESS_BITS, ports)
+    return data.StructLayout({"addresses": addresses, "wanted": ports, "pad_code": 8})
+
+
+def read_port(config: Config) -> wiring.Signature:
+    """Returns the signature of a reader of the scratchpad. Words come in the order of requests."""
+    words = data.ArrayLayout(word(config), config.array.read_ports)
+    return wiring.Signature(
+        {"requests": Out(stream.Signature(read_request(config))), "words": In(flow(words))}
+    )
 
 
 def write(shape: ShapeLike, address: ShapeLike, *, banks: int = 1) -> data.StructLayout:
@@ -55,11 +74,12 @@ def write(shape: ShapeLike, address: ShapeLike, *, banks: int = 1) -> data.Struc
 
 
 def scratchpad_write(config: Config) -> data.StructLayout:
-    return write(word(config), descriptors.ADDRESS_BITS)
+    """The writer gives the address's `bank` too, since the scratchpad has no time to find it."""
+    return write(word(config), descriptors.ADDRESS_BITS, banks=config.array.banks)
 
 
 def table_write(config: Config) -> data.StructLayout:
-    return write(word(config), range(descriptors.TABLE_WORDS))
+    return write(word(config), range(descriptors.TABLE_WORDS * config.buffers.table_blocks))
 
 
 def scale_write(config: Config) -> data.StructLayout:
@@ -77,10 +97,28 @@ def weight_write(config: Config) -> data.StructLayout:
     return data.StructLayout({**members, "diagonal": 1})
 
 
+def tap_write(config: Config) -> data.StructLayout:
+    """One tap's weights, of a step of the depthwise engine."""
+    return write(vector(config, 8), descriptors.BUFFER_BITS, banks=ROW_TAPS)
+
+
+def depthwise_constants(config: Config) -> wiring.Signature:
+    """Returns the signature of the weight loader's writes to the depthwise engine."""
+    writes = {
+        "table": table_write,
+        "scales": scale_write,
+        "biases": bias_write,
+        "weights": tap_write,
+    }
+    return wiring.Signature({name: Out(flow(layout(config))) for name, layout in writes.items()})
+
+
 def patch_write(config: Config) -> data.StructLayout:
-    """One step of transformed inputs, for as many lanes as are gathered at once."""
-    step = vector(config, transformed_bits(config.winograd, "input", 8))
-    return write(each_port(config, step), descriptors.BUFFER_BITS, banks=config.array.turns)
+    """One step of transformed inputs for each lane, and which of the `lanes` take theirs."""
+    step, lanes = vector(config, transformed_bits(config.winograd, "input", 8)), config.array.lanes
+    return data.StructLayout(
+        {"data": data.ArrayLayout(step, lanes), "address": descriptors.BUFFER_BITS, "lanes": lanes}
+    )
 
 
 def per_algorithm(algorithm: Value, constant: Callable[[Algorithm], int]) -> Value:

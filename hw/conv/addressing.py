@@ -1,9 +1,11 @@
 """Loops and address arithmetic that the stages of the convolution engine share."""
 
+from collections.abc import Callable
+
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data
-from amaranth.utils import exact_log2
 
+from hw.layouts import per_algorithm
 from hw.lib.loops import Loop
 from hw.lib.pipeline import pair_up, register
 from hw.spec import latency
@@ -28,13 +30,27 @@ def add_up(m: Module, *terms: Value) -> Signal:
     return address
 
 
+def final_position(m: Module, job: data.View) -> Signal:
+    """Returns the index of the last position of an item, from the job's second cycle on."""
+    return register(m, per_algorithm(job.algorithm, lambda a: a.positions - 1))
+
+
 def item_loops(
-    m: Module, config: Config, job: data.View, advance: Value, *, final_block: Value, by: int = 1
+    m: Module,
+    config: Config,
+    job: data.View,
+    advance: Value,
+    *,
+    final_block: Value,
+    turn_of: Callable[[Value], Value] = lambda lane: lane,
 ) -> tuple[Loop, Loop, Loop]:
-    """Returns three nested loops: a bundle's lanes (`by` at a time), output blocks, and bundles."""
+    """Returns three nested loops: a bundle's lanes, output blocks, and bundles.
+
+    With `turn_of`, the first counts turns, each of which may have several lanes.
+    """
     in_last_bundle = Signal()
     final_lane = Mux(in_last_bundle, job.last_lanes, config.array.lanes - 1)
-    lane = Loop(m, final_lane.shift_right(exact_log2(by)), advance)
+    lane = Loop(m, turn_of(final_lane), advance)
     block = Loop(m, final_block, lane.done)
     bundle = Loop(m, job.bundles, block.done)
     m.d.comb += in_last_bundle.eq(bundle.last)

@@ -56,7 +56,7 @@ class Cursor(wiring.Component):
         m = Module()
         job = self.job
         final_pixel = register(m, layouts.per_algorithm(job.algorithm, lambda a: a.tile - 1))
-        half = Loop(m, job.wide | job.average | job.product, self.advance)
+        half = Loop(m, job.wide | job.product, self.advance)
         pixel_x = Loop(m, final_pixel, half.done)
         pixel_y = Loop(m, final_pixel, pixel_x.done)
         lane, block, bundle = item_loops(

@@ -1,6 +1,6 @@
-"""Walks a descriptor's items ahead of the gather stage."""
+"""Walks a descriptor's items ahead of the reads of their patches."""
 
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -10,9 +10,17 @@ from hw.lib.loops import Loop
 from hw.lib.pipeline import register
 from hw.spec.config import Config
 from hw.spec.descriptors import ADDRESS_BITS, COORDINATE_BITS, Conv
+from hw.spec.winograd import Algorithm
 
-#: An item's first tap in the input. Padding before the input is negative.
-_ORIGIN = data.StructLayout({"y": COORDINATE_BITS + 1, "x": COORDINATE_BITS + 1})
+#: An item's first tap in the input.
+_ORIGIN = data.StructLayout(
+    {
+        "y": COORDINATE_BITS + 1,  # Padding before the input is negative.
+        "x": signed(COORDINATE_BITS + 1),
+        "even_row": ADDRESS_BITS,  # The address of column 0, for even and for odd blocks.
+        "odd_row": ADDRESS_BITS,
+    }
+)
 _ITEM = data.StructLayout({"column": COORDINATE_BITS, "origin": _ORIGIN})
 
 
@@ -24,9 +32,9 @@ def final_patch(m: Module, job: data.View) -> Signal:
 class Items(wiring.Component):
     """Lists where each item's patch begins in the input, one turn at a time.
 
-    A turn is as many items as the scratchpad has read ports, which are gathered together.
+    A turn is the items that are read together: one for each read port, or only one under Winograd.
 
-    Latency is 1 cycle from a turn's last item, and throughput is one item in each cycle.
+    Latency is 2 cycles from a turn's last item, and throughput is one item in each cycle.
 
     Members:
         job: The descriptor in progress. It must hold until the last turn is taken.
@@ -35,9 +43,10 @@ class Items(wiring.Component):
     """
 
     def __init__(self, config: Config) -> None:
-        self._config = config
+        self._config, ports = config, config.array.gather_ports
         turn = {
-            "origins": data.ArrayLayout(_ORIGIN, config.array.read_ports),
+            "origins": data.ArrayLayout(_ORIGIN, ports),
+            "last_port": range(ports),  # Those after it have no item.
             "opens_bundle": 1,
             "even_offset": ADDRESS_BITS,  # Of the patch, for even and for odd blocks.
             "odd_offset": ADDRESS_BITS,
@@ -52,48 +61,64 @@ class Items(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        job, turns, ports = self.job, self.turns, self._config.array.read_ports
+        job, turns = self.job, self.turns
         active, advance = Signal(), Signal()
         lane, patch, bundle = item_loops(
             m, self._config, job, advance, final_block=final_patch(m, job)
         )
         with m.If(self.begins | bundle.done):
             m.d.sync += active.eq(self.begins)
-
-        port = Loop(m, ports - 1, advance, cut=lane.last)
-        vacant = ~turns.valid | turns.ready
-        m.d.comb += advance.eq(active & (vacant | ~port.last))
-
+        alone = register(m, job.algorithm != Algorithm.DIRECT)
+        port = Loop(m, self._config.array.gather_ports - 1, advance, cut=lane.last | alone)
         item = self._walk(m, lane, patch)
-        turn = Signal.like(turns.payload, reset_less=True)
-        for index, origin in enumerate(turn.origins):
-            earlier = Signal(_ORIGIN, reset_less=True)
-            latest = Mux((port.index == index) | (index == ports - 1), item.origin, earlier)
-            m.d.sync += earlier.eq(latest)
-            with m.If(vacant):
-                m.d.sync += origin.eq(latest)
         evens = patch.offset(job.even_patch_stride, ADDRESS_BITS)
         odds = patch.offset(job.odd_patch_stride, ADDRESS_BITS)
-        with m.If(vacant):
+
+        # One turn is filled while the one before it is read.
+        filling, turn = (Signal.like(turns.payload, reset_less=True) for _ in range(2))
+        filled, vacant = Signal(), ~turns.valid | turns.ready
+        m.d.comb += [advance.eq(active & (~filled | vacant)), turns.payload.eq(turn)]
+        with m.If(~filled | vacant):
             m.d.sync += [
-                turns.valid.eq(port.done),
-                turn.opens_bundle.eq(lane.index < ports),
-                turn.even_offset.eq(evens),
-                turn.odd_offset.eq(odds),
+                filled.eq(port.done),
+                filling.last_port.eq(port.index),
+                filling.even_offset.eq(evens),
+                filling.odd_offset.eq(odds),
             ]
-        m.d.comb += turns.payload.eq(turn)
+            with m.If(port.first):
+                m.d.sync += filling.opens_bundle.eq(lane.first)
+            for index, origin in enumerate(filling.origins):
+                with m.If(port.index == index):
+                    m.d.sync += origin.eq(item.origin)
+        with m.If(vacant):
+            m.d.sync += turns.valid.eq(filled)
+            m.d.sync += turn.eq(filling)
         return m
 
     def _walk(self, m: Module, lane: Loop, patch: Loop) -> data.View:
         job = self.job
         item, first, following = Signal(_ITEM, reset_less=True), Signal(_ITEM), Signal(_ITEM)
-        here, there = item.origin, following.origin
-        m.d.comb += [first.origin.y.eq(-job.pad_top), first.origin.x.eq(-job.pad_left)]
+        here, there, corner = item.origin, following.origin, first.origin
+        even_step, odd_step = (
+            register(m, (stride << job.algorithm)[:ADDRESS_BITS], name="row_step")
+            for stride in (job.input_row_stride, job.odd_row_stride)
+        )
+        m.d.comb += [
+            corner.y.eq(-job.pad_top),
+            corner.x.eq(-job.pad_left),
+            corner.even_row.eq(job.input_address + job.pad_left),
+            corner.odd_row.eq(corner.even_row),
+        ]
         with m.If(item.column == job.columns):
-            m.d.comb += [there.y.eq(here.y + job.stride_y), there.x.eq(first.origin.x)]
+            m.d.comb += [
+                there.y.eq(here.y + job.stride_y),
+                there.x.eq(corner.x),
+                there.even_row.eq(here.even_row + even_step),
+                there.odd_row.eq(here.odd_row + odd_step),
+            ]
         with m.Else():
             m.d.comb += [
-                there.y.eq(here.y),
+                there.eq(here),
                 there.x.eq(here.x + job.stride_x),
                 following.column.eq(item.column + 1),
             ]

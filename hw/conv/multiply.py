@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Module, Mux, Signal, Value, hdl
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw import layouts
+from hw.conv.addressing import final_position
 from hw.lib.loops import Loop, tally
 from hw.lib.pipeline import delay, register
-from hw.lib.ram import banked_rams
+from hw.lib.ram import Ram
 from hw.lib.streams import Work, flow
 from hw.pe.array import Array
 from hw.pe.results import Results, result_port
 from hw.pe.weights import WeightMemory
 from hw.spec import latency
 from hw.spec.config import Config
-from hw.spec.descriptors import BUFFER_BITS, RESULT_DEPTH, Conv
+from hw.spec.descriptors import BUFFER_BITS, Conv
+from hw.spec.winograd import Algorithm
 
 
 class Multiply(wiring.Component):
@@ -26,7 +28,7 @@ class Multiply(wiring.Component):
 
         sums = sum(patch[d, position] @ weights[block, d, position] for d in range(depth))
 
-    Each term is one step. A sum can be read from the result ring `latency.OPERAND_FETCH +
+    Each term is one step; in a product, each is a sum of its own. A sum can be read from the result ring `latency.OPERAND_FETCH +
     Array.latency + 1` cycles after its last step. Throughput is one step in each cycle that has a
     gathered bundle and room in the result ring.
 
@@ -60,18 +62,23 @@ class Multiply(wiring.Component):
         m = Module()
         config, job = self._config, self.jobs.payload
         work = Work(m, self.jobs, warm_up=latency.MULTIPLY_WARM_UP)
-        positions = register(m, job.positions + 1)
-        steps = register(m, job.steps + 1)
+        positions = register(m, layouts.per_algorithm(job.algorithm, lambda a: a.positions))
+        terms = register(m, job.depth + 1)
+        products = hdl.Array(_times_constant(terms, each.positions) for each in Algorithm)
+        steps = register(m, products[job.algorithm][: BUFFER_BITS + 1])
 
         depth = Loop(m, job.depth, self.busy)
-        position = Loop(m, job.positions, depth.done)
+        position = Loop(m, final_position(m, job), depth.done)
         block = Loop(m, job.output_blocks, position.done)
         bundle = Loop(m, job.bundles, block.done)
         work.until(bundle.done)
         used = Mux(job.channelwise, position.done, block.done)
 
         waiting = tally(m, config.buffers.patch_steps.bit_length(), up=self.gathered, down=used)
-        claimed = tally(m, RESULT_DEPTH.bit_length(), up=depth.done, down=self.results.release)
+        ends_sum = depth.last | job.product
+        claimed = tally(
+            m, config.result_depth.bit_length(), up=self.busy & ends_sum, down=self.results.release
+        )
         m.d.comb += [
             self.blocked.eq(claimed[-1]),
             self.busy.eq(work.active & waiting.any() & ~self.blocked),
@@ -93,7 +100,7 @@ class Multiply(wiring.Component):
         lag = latency.OPERAND_FETCH + array.latency - 1
         m.d.comb += [
             results.valid.eq(delay(m, self.busy, lag)),
-            results.last.eq(delay(m, depth.last, lag)),
+            results.last.eq(delay(m, ends_sum, lag)),
         ]
         _join(m, [*array.sums, array.excess], [*results.sums, results.excess])
         return m
@@ -106,18 +113,26 @@ class Multiply(wiring.Component):
         m.d.comb += memory.address.eq(weight_address)
         _join(m, memory.weights, array.weights)
 
-        depth, turns = config.buffers.patch_steps, config.array.turns
-        patches = banked_rams(
-            m, "patches", self.patches, banks=turns, depth=depth, style=config.ram_style(depth)
-        )
-        m.d.comb += [ram.read.addr.eq(patch_address) for ram in patches]
-        inputs = [
-            [register(m, x, name="input", keep=True) for x in lane]
-            for ram in patches
-            for lane in ram.read.data
-        ]
+        depth, write, inputs = config.buffers.patch_steps, self.patches.payload, []
+        write_address = register(m, write.address)
+        for lane, (step, chosen) in enumerate(zip(write.data, write.lanes, strict=True)):
+            ram = Ram(step.shape(), depth=depth, style=config.ram_style(depth))
+            m.submodules[f"patches{lane}"] = ram
+            m.d.comb += [
+                ram.write.en.eq(register(m, self.patches.valid & chosen)),
+                ram.write.addr.eq(write_address),
+                ram.write.data.eq(register(m, step, name="patch")),
+                ram.read.addr.eq(patch_address),
+            ]
+            inputs.append([register(m, x, name="input", keep=True) for x in ram.read.data])
         _join(m, inputs, array.inputs)
         return array
+
+
+def _times_constant(value: Value, factor: int) -> Value:
+    """Multiplies by shifts and additions, as no DSP is free."""
+    places = (place for place in range(factor.bit_length()) if factor >> place & 1)
+    return Value.cast(sum(value.shift_left(place) for place in places))
 
 
 def _join(m: Module, sources: Sequence[Sequence[Value]], sinks: Sequence[Sequence[Value]]) -> None:

@@ -1,32 +1,28 @@
 """The last stage of a convolution: from sums to scratchpad words."""
 
-from amaranth import Cat, Module, Signal
-from amaranth.lib import data, stream, wiring
+from amaranth import Module, Signal
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from hw import layouts
 from hw.conv.bias import AddBias
+from hw.conv.codes import MakeCodes
 from hw.conv.cursor import Cursor
 from hw.conv.pooling import Pooling
-from hw.lib.pipeline import broadcast, delay, register
-from hw.lib.ram import banked_rams
+from hw.lib.pipeline import delay
 from hw.lib.streams import flow
-from hw.pe.rescale import RESCALE_TAG, Rescale
-from hw.pe.table import ActivationTable
+from hw.pe.rescale import RESCALE_TAG
 from hw.spec.config import Config
-from hw.spec.descriptors import SCALE_ADDRESS_BITS, SCALE_WORDS, Conv
+from hw.spec.descriptors import SCALE_ADDRESS_BITS, Conv
 from hw.winograd.gain import RemoveGain
-
-#: Cycles from an output block's index to its scales: add, copy the address, read.
-_SCALE_READ = 3
 
 
 class OutputStage(wiring.Component):
     """Turns sums into codes: bias, Winograd gain, rescaling, activation table and pooling.
 
     `hw.spec.arithmetic` gives the formula. Latency is `latency.OUTPUT_STAGE`, less
-    `latency.DIVIDE_BY_NINE` in a core without F(4x4,3x3). Throughput is one vector in each cycle,
-    and it never stalls.
+    `latency.DIVIDE_BY_NINE` in a core without F(4x4,3x3), and plus `latency.SHARED_RESCALER` in one
+    whose channels share DSPs. Throughput is one vector in each cycle, and it never stalls.
 
     Members:
         job: The descriptor in progress. It must hold until `finished`.
@@ -57,21 +53,21 @@ class OutputStage(wiring.Component):
         m.submodules.cursor = cursor = Cursor(config)
         m.submodules.bias = bias = AddBias(config)
         m.submodules.gain = gain = RemoveGain(config)
-        m.submodules.rescale = rescale = Rescale(config)
-        m.submodules.lookup = lookup = ActivationTable(config)
+        m.submodules.codes = codes = MakeCodes(config, scale_entries=1 << SCALE_ADDRESS_BITS)
         # Cycles are counted from `place`, which is one behind the sums.
         place, rescales = cursor.place, bias.latency + gain.latency - 1
-        looks_up = rescales + rescale.latency
-        m.submodules.pooling = pooling = Pooling(config, lead=looks_up + lookup.latency)
-        wiring.connect(m, wiring.flipped(self.table), lookup.entries)
-        wiring.connect(m, wiring.flipped(self.biases), bias.biases)
-        wiring.connect(m, pooling.writes, wiring.flipped(self.writes))
+        m.submodules.pooling = pooling = Pooling(config, lead=rescales + codes.latency)
+        for mine, theirs in (
+            (self.table, codes.table),
+            (self.scales, codes.scales),
+            (self.biases, bias.biases),
+            (self.writes, pooling.writes),
+        ):
+            wiring.connect(m, wiring.flipped(mine), theirs)
 
         tag = Signal(RESCALE_TAG)
         void = job.pool_x_void & (place.x == job.width) | job.pool_y_void & (place.y == job.height)
-        m.d.comb += [stage.job.eq(job) for stage in (cursor, bias, pooling)]
-        for name in ("relu", "wide", "average", "product", "zero_point"):
-            m.d.comb += getattr(rescale, name).eq(job[name])
+        m.d.comb += [stage.job.eq(job) for stage in (cursor, bias, codes, pooling)]
         m.d.comb += [
             cursor.advance.eq(self.i.valid),
             bias.place.eq(place),
@@ -82,26 +78,12 @@ class OutputStage(wiring.Component):
             tag.block.eq(place.block),
             tag.half.eq(place.half),
             tag.continues.eq(job.average & (job.average_more | ~place.first_item)),
-            rescale.tag.eq(delay(m, tag, rescales)),
-            rescale.i.eq(gain.o),
-            lookup.enabled.eq(job.activation_table),
-            lookup.void.eq(delay(m, void, looks_up)),
-            lookup.i.eq(rescale.o),
+            codes.tag.eq(delay(m, tag, rescales - codes.lead)),
+            codes.void.eq(delay(m, void, rescales - codes.lead)),
+            codes.i.eq(gain.o),
             pooling.place.eq(place),
-            pooling.i.eq(lookup.o),
+            pooling.i.eq(codes.o),
         ]
-        self._read_scales(m, rescale.scales, delay(m, place.block, rescales - _SCALE_READ))
-        written = looks_up + lookup.latency + pooling.latency
+        written = rescales + codes.latency + pooling.latency
         m.d.sync += self.finished.eq(delay(m, place.ends_job, written - 1))
         return m
-
-    def _read_scales(self, m: Module, scales: data.View, block: Signal) -> None:
-        """Builds the scale memory. `scales` follows `block` by `_SCALE_READ` cycles."""
-        depth = 1 << SCALE_ADDRESS_BITS
-        rams = banked_rams(
-            m, "scales", self.scales, banks=SCALE_WORDS, depth=depth, style="distributed"
-        )
-        address = register(m, self.job.scale_address + block)
-        addresses = broadcast(m, address, users=len(rams), loads_each=5 * len(scales))
-        m.d.comb += [ram.read.addr.eq(copy) for ram, copy in zip(rams, addresses, strict=True)]
-        m.d.comb += scales.eq(Cat(ram.read.data for ram in rams))

@@ -10,6 +10,7 @@ from hw.conv.cursor import PLACE
 from hw.lib.pipeline import delay, register
 from hw.lib.streams import flow
 from hw.pe.pool import MaxPool, pool_action
+from hw.scratchpad.banks import bank_of
 from hw.spec import latency
 from hw.spec.config import Config
 from hw.spec.descriptors import OUTPUT_BLOCK_BITS, Conv
@@ -79,7 +80,7 @@ class Pooling(wiring.Component):
             register(m, later.output_offset),
             register(m, later.half & job.wide),
         )
-        written = self._lead + self.latency
+        bank, written = bank_of(self._config, address), self._lead + self.latency
         m.d.comb += [
             rows.i.eq(self.i),
             columns.i.eq(rows.o),
@@ -87,6 +88,9 @@ class Pooling(wiring.Component):
                 register(m, delay(m, pooled & action_y.closes, written - 2), keep=True)
             ),
             self.writes.payload.address.eq(delay(m, address, written - 2 - latency.ADDRESS)),
+            self.writes.payload.bank.eq(
+                register(m, delay(m, bank, written - 3 - latency.ADDRESS), keep=True)
+            ),
             self.writes.payload.data.eq(columns.o),
         ]
         return m

@@ -1,17 +1,47 @@
 """Per-layer counts of what the array did in each cycle."""
 
-from amaranth import Array, Module, Mux, Signal
-from amaranth.lib import data, wiring
+from amaranth import Array, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from hw.lib.loops import Loop
 from hw.lib.pipeline import delay, register
 from hw.lib.ram import Ram
-from hw.lib.streams import flow
+from hw.lib.streams import Queue, fires, flow
 from hw.spec.registers import COUNTER_SLOTS, Counter
 
 COUNTER_ADDRESS = data.StructLayout({"counter": range(len(Counter)), "slot": range(COUNTER_SLOTS)})
 #: Where to add the counts so far. With `overwrite`, they replace the slot's earlier counts.
-COMMIT = data.StructLayout({"slot": range(COUNTER_SLOTS), "overwrite": 1})
+#: An `empty` commit adds nothing, and leaves the counts for the next.
+COMMIT = data.StructLayout({"slot": range(COUNTER_SLOTS), "overwrite": 1, "empty": 1})
+#: The fewest cycles from one commit to the next.
+_COMMIT_CYCLES = 4
+
+
+def merge_commits(
+    m: Module, array: stream.Interface, depthwise: stream.Interface, array_busy: Value
+) -> stream.Interface:
+    """Returns the commits of both engines, spaced as `LayerCounters` needs them.
+
+    A depthwise layer is charged only the cycles that are not hidden behind the array's work.
+    """
+    working, waits, waiting = Signal(), Signal(), Signal(COMMIT, reset_less=True)
+    m.d.sync += working.eq((working | array_busy) & ~array.valid)
+    m.d.sync += waits.eq(depthwise.valid | waits & array.valid)
+    with m.If(depthwise.valid):
+        m.d.sync += [waiting.eq(depthwise.payload), waiting.empty.eq(working)]
+
+    m.submodules.commits = queue = Queue(COMMIT, depth=4)
+    pause = Loop(m, _COMMIT_CYCLES - 1, 1)
+    merged = flow(COMMIT).create()
+    m.d.comb += [
+        queue.i.valid.eq(array.valid | waits),
+        queue.i.payload.eq(Mux(array.valid, array.payload, waiting)),
+        queue.o.ready.eq(pause.first),
+        merged.valid.eq(fires(queue.o)),
+        merged.payload.eq(queue.o.payload),
+    ]
+    return merged
 
 
 class LayerCounters(wiring.Component):
@@ -52,7 +82,7 @@ class LayerCounters(wiring.Component):
         with m.If(self.commits.valid):
             m.d.sync += latest.eq(self.commits.payload)
         with m.Elif(committing):
-            m.d.sync += latest.overwrite.eq(0)
+            m.d.sync += [latest.overwrite.eq(0), latest.empty.eq(0)]
         with m.If(committing):
             m.d.sync += commit.eq(latest)
         stored = register(m, ram.read.data)
@@ -61,9 +91,9 @@ class LayerCounters(wiring.Component):
         for counter in Counter:
             live, committed = Signal(32), Signal(32, reset_less=True)
             counts = self.running & (self.activity == counter)
-            m.d.sync += live.eq(Mux(committing, counts, live + counts))
+            m.d.sync += live.eq(Mux(committing & ~latest.empty, counts, live + counts))
             with m.If(committing):
-                m.d.sync += committed.eq(live)
+                m.d.sync += committed.eq(Mux(latest.empty, 0, live))
             total = register(m, (committed + Mux(overwrite, 0, stored[counter]))[:32])
             m.d.comb += ram.write.data[counter].eq(total)
 

@@ -18,6 +18,7 @@ from hw.spec.descriptors import (
     QUEUE_DEPTH,
     SEQUENCE_BITS,
     Kind,
+    bit_fields,
 )
 from hw.spec.winograd import Algorithm
 
@@ -28,9 +29,27 @@ STAGES = {
     Kind.LOAD: ("load_requests", "load_data"),
     Kind.CONV: ("gather", "multiply", "drain"),
     Kind.STORE: ("store",),
+    Kind.DEPTHWISE: ("depthwise_multiply", "depthwise_output"),
 }
 #: The stage that waits for a descriptor's dependencies. Constants may be fetched ahead of them.
-_GATED = ("weight_data", "load_requests", "gather", "store")
+_GATED = ("weight_data", "load_requests", "gather", "store", "depthwise_multiply")
+
+
+def built_kinds(config: Config) -> list[Kind]:
+    """Returns the engines that the core has."""
+    return [kind for kind in Kind if kind != Kind.DEPTHWISE or config.array.depthwise_lanes]
+
+
+def _unused_fields(config: Config, kind: Kind) -> set[str]:
+    """Returns the fields that an engine has no logic for. It reads them as zero, to save more."""
+    unused = {"algorithm", "wide"} if kind == Kind.DEPTHWISE else set()
+    if not config.winograd:
+        unused |= {"algorithm"}
+    if not config.array.depthwise_lanes:
+        unused |= {"depthwise", "after_depthwise"}
+    if config.buffers.table_blocks == 1:
+        unused |= {"table_address", "tables"}
+    return unused & bit_fields(DESCRIPTOR_TYPES[kind]).keys()
 
 
 class Dispatcher(wiring.Component):
@@ -47,10 +66,11 @@ class Dispatcher(wiring.Component):
         pending: Which engines have unfinished descriptors.
         held: Which engines' next descriptor waits for a dependency.
         conv_awaits: Which engines the next `Conv` descriptor waits for.
-        illegal: The next descriptor has an unknown kind or algorithm. Dispatching stops there.
+        illegal: The next descriptor needs an engine or algorithm that is not built. Dispatching
+            stops there.
         finished: Every descriptor is done.
         even_requests, odd_requests, weight_data, load_requests, load_data, gather, multiply, drain,
-            store: The jobs of each stage in `STAGES`.
+            store, depthwise_multiply, depthwise_output: The jobs of each stage in `STAGES`.
     """
 
     def __init__(self, config: Config) -> None:
@@ -69,8 +89,8 @@ class Dispatcher(wiring.Component):
             }
             | {
                 stage: Out(layouts.jobs(DESCRIPTOR_TYPES[kind]))
-                for kind, stages in STAGES.items()
-                for stage in stages
+                for kind in built_kinds(config)
+                for stage in STAGES[kind]
             }
         )
 
@@ -84,9 +104,10 @@ class Dispatcher(wiring.Component):
 
         # A descriptor is decoded in its first cycle, and dispatched in a later one.
         decoded = Signal()
-        target = register(m, Cat(self._is_legal(fetched.payload, kind) for kind in Kind))
+        kinds = built_kinds(self._config)
+        target = register(m, Cat(self._is_legal(fetched.payload, kind) for kind in kinds))
         acceptances = []
-        for kind, chosen in zip(Kind, target, strict=True):
+        for kind, chosen in zip(kinds, target, strict=True):
             queues, dispatches = self._queues(m, kind), fetched.ready & chosen
             for queue in queues:
                 m.d.comb += [queue.valid.eq(dispatches), queue.payload.eq(fetched.payload)]
@@ -108,9 +129,11 @@ class Dispatcher(wiring.Component):
     def _is_legal(self, encoded: Value, kind: Kind) -> Value:
         layout = layouts.descriptor_layout(DESCRIPTOR_TYPES[kind])
         legal = encoded[:KIND_BITS] == kind
+        fields, tiles = layout(encoded[: layout.size]), self._config.winograd
         if "algorithm" in dict(layout):
-            built = [a for a in Algorithm if not a or a.tile in self._config.winograd]
-            legal &= layout(encoded[: layout.size]).algorithm.matches(*built)
+            legal &= fields.algorithm.matches(*(a for a in Algorithm if not a or a.tile in tiles))
+        if kind == Kind.WEIGHTS and not self._config.array.depthwise_lanes:
+            legal &= ~fields.depthwise
         return legal
 
     def _queues(self, m: Module, kind: Kind) -> list[stream.Interface]:
@@ -122,10 +145,13 @@ class Dispatcher(wiring.Component):
             queue = Queue(layouts.descriptor_layout(descriptor_type), depth=QUEUE_DEPTH)
             add_with_own_reset(m, **{f"{stage}_queue": queue})
             inputs.append(queue.i)
+            jobs = wiring.flipped(getattr(self, stage))
             if stage in _GATED:
-                wiring.connect(m, queue.o, interlock.i)
-            source = interlock.o if stage in _GATED else queue.o
-            wiring.connect(m, source, wiring.flipped(getattr(self, stage)))
+                wiring.connect(m, interlock.o, jobs)
+                jobs = interlock.i
+            wiring.connect(m, queue.o, jobs)
+            for name in sorted(_unused_fields(self._config, kind)):
+                m.d.comb += jobs.payload[name].eq(0)
 
         m.d.comb += [
             interlock.progress.eq(self.progress),

@@ -9,6 +9,7 @@ from hw import layouts
 from hw.lib.loops import Loop, tally
 from hw.lib.pipeline import broadcast, delay, register, select
 from hw.lib.streams import Queue, Work, fires
+from hw.scratchpad.banks import bank_of
 from hw.spec.config import Config
 from hw.spec.descriptors import PADDING_BYTES, Load
 
@@ -87,6 +88,9 @@ class Loader(wiring.Component):
         with m.If(work.begins | fires(self.o)):
             address = self.o.payload.address
             m.d.sync += address.eq(Mux(work.begins, job.address, address + 1))
+            bank, banks = self.o.payload.bank, self._config.array.banks
+            next_bank = Mux(bank == banks - 1, 0, bank + 1)
+            m.d.sync += bank.eq(Mux(work.begins, bank_of(self._config, job.address), next_bank))
         m.d.comb += [
             queue.i.valid.eq(delay(m, emits, _ALIGN_LATENCY)),
             queue.i.payload.eq(codes),

@@ -10,7 +10,7 @@ from hw.dma.writer import Writer
 from hw.lib import axi
 from hw.lib.loops import Loop, tally
 from hw.lib.reset import add_with_own_reset
-from hw.lib.streams import Narrow, Queue, Work, fires, flow
+from hw.lib.streams import Narrow, Queue, Work, fires
 from hw.spec.config import Config
 from hw.spec.descriptors import ADDRESS_BITS, Store
 
@@ -27,7 +27,7 @@ class Storer(wiring.Component):
     Members:
         jobs: `Store` descriptors. Each is taken when its last write has been answered.
         window: The addresses that may be written.
-        reads, words: Scratchpad addresses, and the words there.
+        reads: A port of the scratchpad.
         state: Control and status; see `MASTER_STATE`.
         bus: The AXI write channels.
     """
@@ -38,8 +38,7 @@ class Storer(wiring.Component):
             {
                 "jobs": In(layouts.jobs(Store)),
                 "window": In(WINDOW),
-                "reads": Out(flow(ADDRESS_BITS)),
-                "words": In(flow(layouts.word(config))),
+                "reads": Out(layouts.read_port(config)),
                 "state": Out(MASTER_STATE),
                 "bus": Out(axi.write_signature(config.ports.data_bits)),
             }
@@ -59,14 +58,17 @@ class Storer(wiring.Component):
         wiring.connect(m, writer.state, wiring.flipped(self.state))
 
         reading = Work(m, self.jobs)
-        asks = Signal()
+        requests, asks = self.reads.requests, Signal()
         ahead = tally(m, _WORDS_AHEAD.bit_length(), up=asks, down=fires(queue.o))
         word = Loop(m, job.words, asks)
         reading.until(Loop(m, job.rows, word.done).done)
-        m.d.comb += asks.eq(reading.active & ~ahead[-1])
-        m.d.sync += self.reads.valid.eq(asks)
-        address = self.reads.payload
-        m.d.sync += address.eq(Mux(reading.begins, job.address, address + self.reads.valid))
+        with m.If(~requests.valid | requests.ready):
+            m.d.comb += asks.eq(reading.active & ~ahead[-1])
+            m.d.sync += requests.valid.eq(asks)
+        address = Signal(ADDRESS_BITS, reset_less=True)
+        with m.If(reading.begins | fires(requests)):
+            m.d.sync += address.eq(Mux(reading.begins, job.address, address + 1))
+        m.d.comb += [requests.payload.addresses[0].eq(address), requests.payload.wanted.eq(1)]
 
         requesting = Work(m, self.jobs)
         requesting.until(fires(writer.requests))
@@ -75,8 +77,8 @@ class Storer(wiring.Component):
         m.d.comb += [
             writer.window.eq(self.window),
             writer.requests.valid.eq(requesting.active),
-            queue.i.valid.eq(self.words.valid),
-            queue.i.payload.eq(self.words.payload),
+            queue.i.valid.eq(self.reads.words.valid),
+            queue.i.payload.eq(self.reads.words.payload[0]),
             self.jobs.ready.eq(~requesting.begins & ~requesting.active & writer.state.quiet),
         ]
         return m

@@ -1,14 +1,16 @@
 """Turns beats from DDR into tables, scales, biases and transformed weights."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.hdl import ValueLike
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from hw import layouts
 from hw.lib.loops import Loop
 from hw.lib.streams import Narrow, Widen, Work, fires, flow
 from hw.spec.config import Config
+from hw.spec.depthwise import ROW_TAPS
 from hw.spec.descriptors import BUFFER_BITS, PARAMETER_WORDS, SCALE_WORDS, TABLE_WORDS, Weights
 from hw.spec.winograd import KERNEL_SIZE, Algorithm
 from hw.winograd.tile import WeightTransform
@@ -28,7 +30,8 @@ class WeightLoader(wiring.Component):
         jobs: `Weights` descriptors. Each is taken with its last write.
         even, odd: Alternate beats of the stream, from two AXI ports.
         table, scales, biases, weights: Writes to the activation table and to the scale, bias and
-            weight memories.
+            weight memories of the array's engine.
+        depthwise: The same for the depthwise engine.
     """
 
     def __init__(self, config: Config) -> None:
@@ -42,6 +45,7 @@ class WeightLoader(wiring.Component):
                 "scales": Out(flow(layouts.scale_write(config))),
                 "biases": Out(stream.Signature(layouts.bias_write(config))),
                 "weights": Out(flow(layouts.weight_write(config))),
+                "depthwise": Out(layouts.depthwise_constants(config)),
             }
         )
 
@@ -51,13 +55,15 @@ class WeightLoader(wiring.Component):
         m.submodules.transform = transform = WeightTransform(config)
         words = self._words(m)
 
-        table_done = self._entries(m, self.table, words, 1, 0, TABLE_WORDS - 1)
-        scales_done = self._entries(
-            m, self.scales, words, SCALE_WORDS, job.scale_address, job.scales
+        table, scales, biases, weights = (
+            self._either_engine(m, name) for name in ("table", "scales", "biases", "weights")
         )
-        biases_done = self._entries(
-            m, self.biases, words, PARAMETER_WORDS, job.bias_address, job.biases
-        )
+        code_bits = exact_log2(TABLE_WORDS)
+        first_code = job.table_address.shift_left(code_bits)
+        final_code = Cat(Const(-1, code_bits), job.tables)
+        table_done = self._entries(m, table, words, 1, first_code, final_code)
+        scales_done = self._entries(m, scales, words, SCALE_WORDS, job.scale_address, job.scales)
+        biases_done = self._entries(m, biases, words, PARAMETER_WORDS, job.bias_address, job.biases)
         final_tap = Mux(job.algorithm == Algorithm.DIRECT, 0, KERNEL_SIZE**2 - 1)
         _, _, read = self._matrix_loops(m, final_tap, fires(transform.i))
         m.d.comb += [transform.algorithm.eq(job.algorithm), transform.i.payload.eq(words.payload)]
@@ -70,9 +76,9 @@ class WeightLoader(wiring.Component):
                 with m.Else():
                     m.next = "Scales"
             for state, sink, done, following in (
-                ("Table", self.table, table_done, "Idle"),
-                ("Scales", self.scales, scales_done, "Biases"),
-                ("Biases", self.biases, biases_done, "Weights"),
+                ("Table", table, table_done, "Idle"),
+                ("Scales", scales, scales_done, "Biases"),
+                ("Biases", biases, biases_done, "Weights"),
                 ("Weights", transform.i, read.done, "Idle"),
             ):
                 with m.State(state):
@@ -87,14 +93,34 @@ class WeightLoader(wiring.Component):
         with m.If(work.begins | row.done):
             m.d.sync += first_step.eq(Mux(work.begins, job.weight_address, first_step + positions))
         m.d.comb += [
-            self.weights.valid.eq(transform.o.valid),
-            self.weights.payload.data.eq(transform.o.payload),
-            self.weights.payload.diagonal.eq(job.diagonal),
-            self.weights.payload.bank.eq(row.index),
-            self.weights.payload.address.eq(first_step + position.index),
+            weights.valid.eq(transform.o.valid),
+            weights.payload.data.eq(transform.o.payload),
+            weights.payload.diagonal.eq(job.diagonal),
+            weights.payload.bank.eq(row.index),
+            weights.payload.address.eq(first_step + position.index),
             self.jobs.ready.eq(matrix.done | table_done),
         ]
         return m
+
+    def _either_engine(self, m: Module, name: str) -> stream.Interface:
+        """Returns a stream that leads to the memory of this `name` in the job's engine."""
+        array, depthwise = getattr(self, name), getattr(self.depthwise, name)
+        writes, beside = (
+            stream.Signature(array.payload.shape()).create(),
+            self.jobs.payload.depthwise,
+        )
+        m.d.comb += [
+            array.valid.eq(writes.valid & ~beside),
+            array.payload.eq(writes.payload),
+            depthwise.valid.eq(writes.valid & beside),
+            depthwise.payload.address.eq(writes.payload.address),
+            depthwise.payload.bank.eq(writes.payload.bank),
+            writes.ready.eq(array.ready | beside),
+        ]
+        # Weights that could be transformed are wider than the depthwise engine's.
+        for narrow, value in zip(depthwise.payload.data, writes.payload.data, strict=True):
+            m.d.comb += narrow.eq(value)
+        return writes
 
     def _words(self, m: Module) -> stream.Interface:
         """Joins the two ports' beats, and regroups them as words."""
@@ -116,8 +142,10 @@ class WeightLoader(wiring.Component):
 
     def _matrix_loops(self, m: Module, final: Value, advance: Value) -> tuple[Loop, Loop, Loop]:
         element = Loop(m, final, advance)
-        row = Loop(m, self._config.array.channels - 1, element.done, cut=self.jobs.payload.diagonal)
-        return element, row, Loop(m, self.jobs.payload.matrices, row.done)
+        job = self.jobs.payload
+        final_row = Mux(job.depthwise, ROW_TAPS - 1, self._config.array.channels - 1)
+        row = Loop(m, final_row, element.done, cut=job.diagonal)
+        return element, row, Loop(m, job.matrices, row.done)
 
     def _entries(
         self,

@@ -1,6 +1,6 @@
 """Memories with one write port and one read port. The core has no other kind."""
 
-from amaranth import Module, Shape
+from amaranth import Module, Shape, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream
 from amaranth.lib.memory import Memory
@@ -70,3 +70,17 @@ def banked_rams(
         ]
         rams.append(ram)
     return rams
+
+
+def parameter_memory(
+    m: Module, name: str, writes: stream.Interface, address: Value, *, parts: int, depth: int
+) -> list[Value]:
+    """Returns the `parts` of the entry at `address`, two cycles later, from a memory of LUTs.
+
+    `writes` brings one part at a time, as for `banked_rams`.
+    """
+    rams = banked_rams(m, name, writes, banks=parts, depth=depth, style="distributed")
+    loads = Shape.cast(writes.payload.data.shape()).width * 5 // 8
+    addresses = broadcast(m, address, users=parts, loads_each=loads)
+    m.d.comb += [ram.read.addr.eq(copy) for ram, copy in zip(rams, addresses, strict=True)]
+    return [ram.read.data for ram in rams]

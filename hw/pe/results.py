@@ -9,10 +9,9 @@ from hw.lib.pipeline import broadcast, delay, register
 from hw.lib.ram import Ram
 from hw.spec.arithmetic import SUM_BITS
 from hw.spec.config import Config
-from hw.spec.descriptors import RESULT_DEPTH
 
 
-def result_port(config: Config) -> wiring.Signature:
+def result_port(config: Config, bits: int = SUM_BITS) -> wiring.Signature:
     """Returns the signature of the result ring's read port, as its reader sees it.
 
     Members:
@@ -25,9 +24,9 @@ def result_port(config: Config) -> wiring.Signature:
         {
             "stored": In(1),
             "release": Out(1),
-            "address": Out(range(RESULT_DEPTH)),
+            "address": Out(range(config.result_depth)),
             "lane": Out(range(config.array.lanes)),
-            "sums": In(layouts.sums(config)),
+            "sums": In(layouts.vector(config, bits)),
         }
     )
 
@@ -36,35 +35,36 @@ class Results(wiring.Component):
     """Accumulates the array's steps, and keeps the finished sums of all lanes in a ring.
 
     `port.stored` pulses one cycle after `last`. Throughput is one step and one read in each cycle.
-    There is no flow control: the multiply stage makes sure that the ring has room.
+    Sums wrap at `bits`. There is no flow control: the multiply stage makes sure that the ring has room.
 
     Members:
         valid: `sums` and `excess` hold a step in the next cycle.
         last: That step ends a sum.
         sums: The array's result for each lane and output channel.
-        excess: The unwanted products in each lane's sums; see `hw.pe.array.Array`.
+        excess: The unwanted products in each lane's sums, if they are `paired`; see `Array`.
         port: The read port; see `result_port`.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, *, bits: int = SUM_BITS, paired: bool = True) -> None:
+        self._bits, self._paired, self._depth = bits, paired, config.result_depth
         lanes, channels = config.array.lanes, config.array.channels
         super().__init__(
             {
                 "valid": In(1),
                 "last": In(1),
-                "sums": In(SUM_BITS).array(lanes, channels),
-                "excess": In(SUM_BITS).array(lanes),
-                "port": In(result_port(config)),
+                "sums": In(bits).array(lanes, channels),
+                "excess": In(bits).array(lanes),
+                "port": In(result_port(config, bits)),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        columns = [*zip(*self.sums, strict=True), self.excess]
-        users, bits = len(columns), len(self.excess) * SUM_BITS
+        columns = [*zip(*self.sums, strict=True), *[self.excess] * self._paired]
+        width, users, bits = self._bits, len(columns), len(self.sums) * self._bits
 
         finished = self.valid & self.last
-        write_address = Signal(range(RESULT_DEPTH))
+        write_address = Signal(range(self._depth))
         m.d.sync += [write_address.eq(write_address + finished), self.port.stored.eq(finished)]
 
         adds = broadcast(m, self.valid, users=users, loads_each=bits)
@@ -72,31 +72,29 @@ class Results(wiring.Component):
         write_enables = broadcast(m, finished, users=users, loads_each=bits // 3)
         write_addresses = broadcast(m, write_address, users=users, loads_each=bits // 3)
         read_addresses = broadcast(m, self.port.address, users=users, loads_each=bits)
-        mux_luts = SUM_BITS * ((len(self.excess) + 3) // 4)
+        mux_luts = width * ((len(self.sums) + 3) // 4)
         lanes = broadcast(m, delay(m, self.port.lane, 1), users=users, loads_each=mux_luts)
 
         chosen = []
         for index, steps in enumerate(columns):
             # Clearing a register is free, but a multiplexer before the adder is not.
-            so_far = [Signal(SUM_BITS, name="so_far", reset_less=True) for _ in steps]
-            totals = [(a + b)[:SUM_BITS] for a, b in zip(so_far, steps, strict=True)]
+            so_far = [Signal(width, name="so_far", reset_less=True) for _ in steps]
+            totals = [(a + b)[:width] for a, b in zip(so_far, steps, strict=True)]
             with m.If(clears[index]):
                 m.d.sync += Cat(so_far).eq(0)
             with m.Elif(adds[index]):
                 m.d.sync += [held.eq(total) for held, total in zip(so_far, totals, strict=True)]
-            m.submodules[f"ring{index}"] = ring = Ram(bits, depth=RESULT_DEPTH, style="distributed")
+            m.submodules[f"ring{index}"] = ring = Ram(bits, depth=self._depth, style="distributed")
             m.d.comb += [
                 ring.write.en.eq(write_enables[index]),
                 ring.write.addr.eq(write_addresses[index]),
                 ring.write.data.eq(Cat(totals)),
                 ring.read.addr.eq(read_addresses[index]),
             ]
-            by_lane = Array(
-                ring.read.data.word_select(lane, SUM_BITS) for lane in range(len(steps))
-            )
+            by_lane = Array(ring.read.data.word_select(lane, width) for lane in range(len(steps)))
             chosen.append(register(m, by_lane[lanes[index]], name="chosen"))
 
-        *sums, excess = chosen
-        for result, total in zip(self.port.sums, sums, strict=True):
-            m.d.comb += result.eq(register(m, (total - excess)[:SUM_BITS]))
+        excess = chosen.pop() if self._paired else 0
+        for result, total in zip(self.port.sums, chosen, strict=True):
+            m.d.comb += result.eq(register(m, (total - excess)[:width]))
         return m

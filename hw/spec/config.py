@@ -12,6 +12,16 @@ ARCHITECTURE_REVISION = 2
 PIECE_WORDS = 4096
 
 
+def table_style(blocks: int) -> str:
+    """Returns the kind of RAM for the activation tables of this many blocks."""
+    return "block" if blocks > 2 else "distributed"
+
+
+def depthwise_weight_style(steps: int) -> str:
+    """Returns the kind of RAM for this many steps of the depthwise engine's weights."""
+    return "block" if steps > 128 else "distributed"
+
+
 @dataclass(frozen=True)
 class Array:
     channels: int  #: Input channels, and output channels, of one step.

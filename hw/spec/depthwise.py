@@ -22,6 +22,8 @@ DIGITS = 4
 RECODING = 0b01_01_01
 #: A partial product has this many bits. Its sign bit is inverted, so it needs no sign extension.
 PARTIAL_BITS = 9
+#: Holds the sum of `HISTORY_STEPS` steps. With their offsets, they are unsigned and have 17 bits.
+SUM_BITS = 23
 
 Weights = TypeVar("Weights")
 

@@ -9,8 +9,8 @@ from hw.spec.winograd import TRANSFORMS, Algorithm, Role
 
 #: The adder tree that makes an output word's address. Five levels add up to 32 terms.
 ADDRESS = 5
-#: From the gather stage's choice of a word to its request: two adders, and a queue.
-READ_REQUEST = 2 + 2
+#: From the gather stage's choice of a word to its request: three adders, and a queue.
+READ_REQUEST = 3 + 2
 #: From a request that the scratchpad takes to its words, if they lie in different banks.
 SCRATCHPAD_READ = 6
 #: From the multiply stage's decision to take a step to the array's operands:
