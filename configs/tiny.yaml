@@ -3,6 +3,7 @@ board: pynq-z2
 array:
   channels: 8
   lanes: 2
+  read_ports: 2
 buffers:
   scratchpad_words: 4096
   weight_steps: 256

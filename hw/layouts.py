@@ -54,7 +54,7 @@ def centred(codes: data.View) -> data.View:
 
 
 def read_request(config: Config) -> data.StructLayout:
-    """An address for each read port. A port that is not `wanted` gives `pad_code` in each channel."""
+    """An address for each read port. One that is not `wanted` gives `pad_code` in each channel."""
     ports = config.array.read_ports
     addresses = data.ArrayLayout(descriptors.ADDRESS_BITS, ports)
     return data.StructLayout({"addresses": addresses, "wanted": ports, "pad_code": 8})

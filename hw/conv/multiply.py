@@ -28,9 +28,9 @@ class Multiply(wiring.Component):
 
         sums = sum(patch[d, position] @ weights[block, d, position] for d in range(depth))
 
-    Each term is one step; in a product, each is a sum of its own. A sum can be read from the result ring `latency.OPERAND_FETCH +
-    Array.latency + 1` cycles after its last step. Throughput is one step in each cycle that has a
-    gathered bundle and room in the result ring.
+    Each term is one step, and in a product a sum of its own. A sum can be read from the result
+    ring `latency.OPERAND_FETCH + Array.latency + 1` cycles after its last step. Throughput is one
+    step in each cycle that has a gathered bundle and room in the result ring.
 
     Members:
         jobs: `Conv` descriptors. Each is taken after its last step.

@@ -27,7 +27,7 @@ class DepthwiseArray(wiring.Component):
     The sum is over the three taps; `hw.spec.depthwise` explains the offset. Each is a chain of
     twelve adders, lowest digits first, so that no adder is much wider than a partial product.
 
-    Latency is `latency.DEPTHWISE_ARRAY`. Throughput is one step in each cycle, with no flow control.
+    Latency is `latency.DEPTHWISE_ARRAY`. It takes a step in each cycle, with no flow control.
 
     Members:
         window: The inputs `x`, by item and then channel.

@@ -43,7 +43,7 @@ class DepthwiseEngine(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         multiply, output = DepthwiseMultiply(self._config), DepthwiseOutput(self._config)
-        add_with_own_reset(m, multiply=multiply, output=output)
+        add_with_own_reset(m, multipliers=multiply, output=output)
         wiring.connect(m, output.results, multiply.results)
         for mine, theirs in (
             (self.multiply_jobs, multiply.jobs),

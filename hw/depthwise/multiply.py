@@ -99,11 +99,9 @@ class DepthwiseMultiply(wiring.Component):
             recoded.valid.eq(self.weights.valid),
             recoded.payload.address.eq(loaded.address),
             recoded.payload.bank.eq(loaded.bank),
-            *(
-                new.eq(old + RECODING)
-                for new, old in zip(recoded.payload.data, loaded.data, strict=True)
-            ),
         ]
+        for new, old in zip(recoded.payload.data, loaded.data, strict=True):
+            m.d.comb += new.eq(old + RECODING)
         depth = config.buffers.depthwise_steps
         style = depthwise_weight_style(depth)
         rams = banked_rams(m, "weights", recoded, banks=ROW_TAPS, depth=depth, style=style)

@@ -105,10 +105,8 @@ class WeightLoader(wiring.Component):
     def _either_engine(self, m: Module, name: str) -> stream.Interface:
         """Returns a stream that leads to the memory of this `name` in the job's engine."""
         array, depthwise = getattr(self, name), getattr(self.depthwise, name)
-        writes, beside = (
-            stream.Signature(array.payload.shape()).create(),
-            self.jobs.payload.depthwise,
-        )
+        writes = stream.Signature(array.payload.shape()).create()
+        beside = self.jobs.payload.depthwise
         m.d.comb += [
             array.valid.eq(writes.valid & ~beside),
             array.payload.eq(writes.payload),

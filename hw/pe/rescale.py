@@ -174,13 +174,13 @@ def _shared_products(
 ) -> list[Value]:
     """Returns each product four core cycles later, from a DSP for each two channels."""
     phases = Phases(m, ratio=2)
-    products = []
+    products: list[Value] = []
     for first in range(0, len(values), 2):
         operands = (
             delay(m, phases.alternate(each[first : first + 2]), 2, domain=phases.domain, keep=True)
             for each in (values, factors)
         )
         both = sum_of_products(m, platform, [Operands(*operands)], phases.domain)[:_TOTAL_BITS]
-        for late in (register(m, both, domain=phases.domain), both):
-            products.append(register(m, late, name="product").as_signed())
+        in_turn = register(m, both, domain=phases.domain), both
+        products += [register(m, each, name="product").as_signed() for each in in_turn]
     return products

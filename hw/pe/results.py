@@ -35,7 +35,8 @@ class Results(wiring.Component):
     """Accumulates the array's steps, and keeps the finished sums of all lanes in a ring.
 
     `port.stored` pulses one cycle after `last`. Throughput is one step and one read in each cycle.
-    Sums wrap at `bits`. There is no flow control: the multiply stage makes sure that the ring has room.
+    Sums wrap at `bits`. There is no flow control: the multiply stage makes sure that the ring has
+    room.
 
     Members:
         valid: `sums` and `excess` hold a step in the next cycle.

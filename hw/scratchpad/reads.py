@@ -78,7 +78,7 @@ class Reads(wiring.Component):
         return m
 
     def _choose(self, m: Module, advance: Value) -> tuple[data.View, Signal]:
-        """Returns the next request, and a bit for each client that says whether it is that one's."""
+        """Returns the next request, and a bit for each client that is set for its owner."""
         requests = [each.requests for each in self.clients]
         chosen, client = Signal.like(requests[0].payload, reset_less=True), Signal(len(requests))
         for index, each in enumerate(requests):

@@ -67,7 +67,8 @@ def tap_weights(
     )
     ys, xs = ys[:, None, :, None], xs[None, :, None, :]
     taken = kernels[:, :, ys, xs] * ((ys != _ABSENT) & (xs != _ABSENT))
-    return np.reshape(taken, (*kernels.shape[:2], len(rows) * len(columns), -1))
+    size = ys.shape[2] * xs.shape[3]
+    return np.reshape(taken, (*kernels.shape[:2], len(rows) * len(columns), size))
 
 
 def _fewest_taps(window: Window, length: int) -> Taps:
