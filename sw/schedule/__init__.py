@@ -105,9 +105,7 @@ def predict_cycles(graph: QuantizedGraph, configs: Iterable[Config]) -> list[int
 def _search(
     lowered: LoweredGraph, config: Config, winograd: str, planner: Planner, cutter: Cutter
 ) -> Search:
-    allowed = _algorithms(config, winograd)
-    choosers = {each: planner.chooser(each, config, allowed) for each in lowered.operations}
-    return Search(config, choosers, cutter)
+    return Search(config, planner.choosers(lowered, config, _algorithms(config, winograd)), cutter)
 
 
 def _tile_and_emit(
@@ -120,6 +118,7 @@ def _tile_and_emit(
     for segment in progress(chosen, "Scheduling"):
         segments.append(tune(segment, config, memory_map))
         emitter.emit(segments[-1])
+    emitter.table.finish()
     return segments, memory_map, emitter
 
 

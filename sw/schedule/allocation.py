@@ -48,7 +48,7 @@ class Ring(Generic[Key]):
         self._next += length
         return self._starts[key] % self.size
 
-    def slices(self, start: int, length: int) -> list[slice]:
-        """Returns the addresses from `start` on, in two slices if they cross the end."""
-        beyond = start + length - self.size
-        return [slice(start, start + length), *([slice(beyond)] if beyond > 0 else [])]
+    def cells(self, start: int, length: int) -> int:
+        """Returns a bit for each of the addresses from `start` on, which may cross the end."""
+        beyond, within = divmod((1 << length) - 1 << start, 1 << self.size)
+        return beyond | within

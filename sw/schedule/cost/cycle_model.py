@@ -15,8 +15,8 @@ from hw.spec.descriptors import (
     Transfer,
     Weights,
 )
-from sw.layers.windows import ceil_div
 from sw.schedule.cost.ddr import Flow, SharedDdr
+from sw.schedule.cost.durations import beats, duration
 from sw.schedule.cost.ports import ReadPorts
 from sw.schedule.cost.timing import (
     ConvPipeline,
@@ -32,8 +32,6 @@ _REQUEST_LATENCY = 12
 _INTERLOCK_LATENCY = 4
 #: To fetch and queue one descriptor.
 _FETCH_CYCLES = 16
-#: To begin each row of a transfer.
-_ROW_CYCLES = 3
 #: From the end of the last descriptor to the interrupt.
 _END_CYCLES = 16
 
@@ -135,9 +133,8 @@ class _Core:
             self._writing.append((ready, writing))
             self._ddr.add(Kind.WEIGHTS, Flow(earliest, size, size / cycles))
         elif isinstance(descriptor, Transfer):
-            beats = descriptor.rows * ceil_div(descriptor.length, config.beat_bytes)
-            cycles = max(beats, descriptor.rows * (descriptor.words + _ROW_CYCLES))
-            size = beats * config.beat_bytes
+            cycles = duration(config, descriptor)
+            size = beats(config, descriptor) * config.beat_bytes
             if isinstance(descriptor, Store):
                 self._pipeline.lend_port(ready, descriptor.rows * descriptor.words, cycles)
                 self._ddr.add(Kind.STORE, Flow(ready, size, size / cycles, pause=self._latency))

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-
-import numpy as np
+from functools import cached_property, lru_cache, reduce
+from operator import or_
 
 from hw.spec.config import Config
 from hw.spec.descriptors import Load, Store, Transfer, bit_fields
-from sw.schedule.emission.table import Access, Memory
+from sw.schedule.emission.footprints import Cells, Footprint, cells
 from sw.schedule.lowering.geometry import Box, indices_within
 from sw.schedule.lowering.operations import Fold, Tensor
 
-#: Dependencies in the data buffer are tracked in cells of this size.
-DATA_CELL_BYTES = 256
 #: The `valid_end` of a load that pads nothing.
 _ALL_VALID = bit_fields(Load)["valid_end"].most
 
@@ -43,22 +40,30 @@ class Buffer:
             + (column - columns.start) * self.tensor.pixel_words
         )
 
-    def access(self, box: Box) -> Access:
+    def rows(self, start: int, stop: int) -> "Buffer":
+        """Returns the part that has these of its rows, counted from its first."""
+        rows, columns, blocks = self.region
+        address = self.address + start * self.row_stride
+        return Buffer(self.tensor, address, (rows[start:stop], columns, blocks))
+
+    def cells(self, box: Box) -> Cells:
         """Returns the scratchpad words that hold `box`."""
-        rows, columns, blocks = box
-        first = self.word(rows.start, columns.start, blocks.start)
-        if box[1:] == self.region[1:] and rows.step == self.region[0].step:
-            return Memory.SCRATCHPAD, slice(first, first + len(rows) * self.row_stride)
-        pixel = np.arange(self.tensor.pixel_words)
-        strides = (
-            rows.step // self.region[0].step * self.row_stride,
-            columns.step * len(pixel),
-            self.block_stride,
-        )
-        words = pixel + first
-        for span, stride in zip(box, strides, strict=True):
-            words = np.add.outer(np.arange(len(span)) * stride, words)
-        return Memory.SCRATCHPAD, words.ravel()
+        (rows, columns, blocks), pixel = box, self.tensor.pixel_words
+        return _pattern(
+            pixel,
+            (len(columns), columns.step * pixel),
+            (len(blocks), self.block_stride),
+            (len(rows), rows.step // self.region[0].step * self.row_stride),
+        ) << self.word(rows.start, columns.start, blocks.start)
+
+
+@lru_cache(maxsize=1024)
+def _pattern(words: int, *dimensions: tuple[int, int]) -> Cells:
+    """Repeats a run of `words` along each dimension, which is a count and a stride."""
+    pattern = cells(0, words)
+    for count, stride in dimensions:
+        pattern = reduce(or_, (pattern << index * stride for index in range(count)), 0)
+    return pattern
 
 
 def loads(buffer: Buffer, offset: int, config: Config) -> list[Load]:
@@ -79,16 +84,13 @@ def stores(buffer: Buffer, offset: int, config: Config) -> list[Store]:
     return [Store(**vars(each)) for each in _transfers(buffer, offset, config)]
 
 
-def accesses(transfer: Transfer) -> tuple[Access, Access]:
-    """Returns the cells that a transfer touches in the data buffer, and in the scratchpad."""
-    last = transfer.offset + (transfer.rows - 1) * transfer.stride + transfer.length - 1
-    return (
-        (Memory.DATA, slice(transfer.offset // DATA_CELL_BYTES, last // DATA_CELL_BYTES + 1)),
-        (
-            Memory.SCRATCHPAD,
-            slice(transfer.address, transfer.address + transfer.rows * transfer.words),
-        ),
-    )
+def footprint(transfer: Transfer) -> Footprint:
+    words = cells(transfer.address, transfer.rows * transfer.words)
+    end = transfer.offset + (transfer.rows - 1) * transfer.stride + transfer.length
+    if isinstance(transfer, Store):
+        return Footprint(transfer.kind, reads=words, data=range(transfer.offset, end))
+    # A load fetches one byte that it does not use.
+    return Footprint(transfer.kind, writes=words, data=range(transfer.offset, end - 1))
 
 
 def _folding_loads(buffer: Buffer, fold: Fold, offset: int) -> Iterator[Load]:

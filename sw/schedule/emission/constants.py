@@ -166,7 +166,7 @@ def _biases(plan: Plan, chunk: Chunk, weights: list[NDArray[np.int8]]) -> NDArra
         excess = sum(_pair_products((spread @ each).astype(np.int32)) for each in weights)
         gather = np.kron(transforms.output, transforms.output).astype(np.int64)
         totals = bias - gather @ excess
-    return totals.reshape(-1, totals.shape[-1]).astype("<u4")
+    return np.reshape(totals, (-1, totals.shape[-1])).astype("<u4")
 
 
 def _pair_products(matrices: NDArray[np.int32]) -> NDArray[np.int64]:

@@ -8,7 +8,7 @@ from hw.spec.arithmetic import TABLE_ZERO_POINT
 from hw.spec.descriptors import ADDRESS_BITS, Conv, Depthwise, Kind
 from sw.layers.windows import ceil_div
 from sw.schedule.emission.buffers import Buffer
-from sw.schedule.lowering.geometry import Region, Window, cut_evenly
+from sw.schedule.lowering.geometry import Region, Window, cut_evenly, hull
 from sw.schedule.lowering.operations import Operation, Tensor
 from sw.schedule.search.plans import Chunk, Part, Plan
 
@@ -23,10 +23,22 @@ class Piece:
     pixels: Region  #: Before pooling.
     resumes: bool = False  #: Whether the core holds the first row of its first pooling windows.
 
+    @staticmethod
+    def joined(slices: list["Piece"]) -> "Piece":
+        """Returns one piece for several that lie one below the other."""
+        first, last = slices[0], slices[-1]
+        return Piece(
+            (hull(first.outputs[0], last.outputs[0]), first.outputs[1]),
+            (hull(first.pixels[0], last.pixels[0]), first.pixels[1]),
+        )
 
-def pieces(plan: Plan, chunk: Chunk, outputs: Region, pixels: Region) -> list[Piece]:
-    """Cuts a tile until its pooling row, and any suspended sums, fit their memories."""
+
+def pieces(plan: Plan, chunk: Chunk, piece: Piece) -> list[Piece]:
+    """Cuts a piece until its pooling row, and any suspended sums, fit their memories."""
     operation, tile = plan.operation, plan.algorithm.tile
+    if not (operation.layer.pool or chunk.parts[1:]):
+        return [piece]
+    outputs, pixels = piece.outputs, piece.pixels
     # An average is cut by its pixels, as all its pieces add to one output.
     whole = pixels if operation.average else outputs
     pools = [Window(pool.size) if operation.average else pool for pool in operation.pools]

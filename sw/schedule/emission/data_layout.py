@@ -5,15 +5,14 @@ from hw.spec.limits import MAX_PADDING, PACKED_CHANNELS
 from hw.spec.registers import BUFFER_ALIGNMENT
 from sw.layers.windows import ceil_div
 from sw.schedule.allocation import gaps, pack
-from sw.schedule.emission.buffers import DATA_CELL_BYTES
 from sw.schedule.lowering.operations import LoweredGraph, Tensor
 from sw.schedule.search.fusion import Segment
 
 #: `len` of a range stops here on a 32-bit board, where the self-test schedules its networks.
 MOST_DATA_BYTES = (1 << 31) - 1
+_ALIGNMENT = max(BUFFER_ALIGNMENT, 256)
 #: Loads read up to a border's worth of bytes beside a tensor, and then replace them with padding.
-_MARGIN_BYTES = (MAX_PADDING + 1) * PACKED_CHANNELS + DATA_CELL_BYTES
-_ALIGNMENT = max(BUFFER_ALIGNMENT, DATA_CELL_BYTES)
+_MARGIN_BYTES = (MAX_PADDING + 1) * PACKED_CHANNELS + _ALIGNMENT
 
 
 def place_data(lowered: LoweredGraph, segments: list[Segment]) -> tuple[dict[Tensor, int], int]:
@@ -44,9 +43,9 @@ def place_data(lowered: LoweredGraph, segments: list[Segment]) -> tuple[dict[Ten
     for tensor in dict.fromkeys(ports):
         place(tensor)
     for index, segment in enumerate(segments):
-        target = segment.tiling.nodes[-1].target
-        if target not in segment.resident and target not in places:
-            place(target)
+        for tensor in segment.tiling.outputs:
+            if tensor not in segment.resident and tensor not in places:
+                place(tensor)
         for tensor in list(live):
             if tensor not in ports and last_use.get(tensor, index) <= index:
                 del live[tensor]

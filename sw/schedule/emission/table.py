@@ -1,83 +1,126 @@
-"""Collects descriptors, and works out from the addresses they touch what each must wait for."""
+"""Orders descriptors so that each engine stays busy, and works out what each must wait for."""
 
-from collections.abc import Mapping
-from enum import IntEnum, auto
+from collections import deque
+from dataclasses import dataclass, field
 
-import numpy as np
-from numpy.typing import NDArray
-
-from hw.spec.descriptors import SEQUENCE_BITS, WAIT_FIELDS, Descriptor, Kind
+from hw.spec.config import Config
+from hw.spec.descriptors import QUEUE_DEPTH, SEQUENCE_BITS, WAIT_FIELDS, Conv, Descriptor, Kind
 from hw.spec.errors import UserError
+from sw.schedule.cost.durations import duration
+from sw.schedule.cost.timing import DEPENDENCY_CYCLES
+from sw.schedule.emission.footprints import Footprint
 
 MOST_DESCRIPTORS = (1 << SEQUENCE_BITS) - 1
+#: How many descriptors are candidates for the next place in the table.
+_LOOKAHEAD = 96
+#: A descriptor simply waits for all but this many of each engine's earlier ones. That delays
+#: nothing, as the dispatcher cannot be so far ahead of an engine.
+_REMEMBERED = QUEUE_DEPTH + 8
 
 
-class Memory(IntEnum):
-    """A memory in which two descriptors can conflict. `DATA` is the data buffer in DDR."""
-
-    SCRATCHPAD = auto()
-    WEIGHTS = auto()
-    BIASES = auto()
-    SCALES = auto()
-    TABLES = auto()
-    DEPTHWISE_WEIGHTS = auto()
-    DEPTHWISE_BIASES = auto()
-    DEPTHWISE_SCALES = auto()
-    DEPTHWISE_TABLES = auto()
-    DATA = auto()
-
-
-Cells = NDArray[np.intp] | slice
-Access = tuple[Memory, Cells]
-
-
-#: For each engine that has touched a memory, and each cell: how many descriptors the engine had
-#: run when it last did so.
-_History = dict[Memory, dict[Kind, NDArray[np.int32]]]
+@dataclass(slots=True, eq=False)
+class _Entry:
+    descriptor: Descriptor
+    owner: int
+    footprint: Footprint
+    serial: int  #: Its place in the order of adding.
+    cycles: int
+    waits: dict[Kind, int]  #: The `after_*` counts that are known so far.
+    ready: int = 0  #: The estimated cycle at which those are reached.
+    blockers: int = 0  #: Descriptors that must precede it, and are not yet in the table.
+    followers: list["_Entry"] = field(default_factory=list)
+    #: Once it is in the table: its number on its engine, from one, and its estimated end.
+    count: int = 0
+    end: int = 0
 
 
 class DescriptorTable:
-    """The descriptors so far, which must be added in an order that is right if run one by one.
+    """A list scheduler. Descriptors must be added in an order that is right if run one by one.
 
-    Each is given the `after_*` counts that keep that order wherever two touch the same cell.
+    Two whose footprints conflict keep that order. Of those that may come next, the table takes the
+    one that could start soonest. So a descriptor that has to wait holds up neither its engine's
+    queue nor the dispatcher, if there is other work nearby.
     """
 
-    def __init__(self, sizes: Mapping[Memory, int]) -> None:
+    def __init__(self, config: Config) -> None:
         self.descriptors: list[Descriptor] = []
         self.owners: list[int] = []  #: The index of each descriptor's operation.
-        self._sizes = sizes
-        self._counts = dict.fromkeys(Kind, 0)
-        self._reads: _History = {memory: {} for memory in sizes}
-        self._writes: _History = {memory: {} for memory in sizes}
+        self._config = config
+        self._pending: dict[_Entry, None] = {}
+        self._unblocked: list[_Entry] = []
+        self._placed: dict[Kind, deque[_Entry]] = {kind: deque(maxlen=_REMEMBERED) for kind in Kind}
+        self._free = dict.fromkeys(Kind, 0)
+        self._waits = {kind: dict.fromkeys(Kind, 0) for kind in Kind}
+        self._slots_opened: set[int] = set()
 
-    def add(
-        self, descriptor: Descriptor, owner: int, *, reads: list[Access], writes: list[Access]
-    ) -> None:
-        if len(self.descriptors) == MOST_DESCRIPTORS:
+    def add(self, descriptor: Descriptor, owner: int, footprint: Footprint) -> None:
+        serial = len(self.descriptors) + len(self._pending)
+        if serial == MOST_DESCRIPTORS:
             raise UserError(f"the network needs more than {MOST_DESCRIPTORS} descriptors")
-        kind, waits = descriptor.kind, dict.fromkeys(WAIT_FIELDS, 0)
-        for history in (self._reads, self._writes):
-            _wait_for(history, writes, waits)
-        # An engine's pipeline keeps its own accesses in order, except a read after a write.
-        waits[kind] = 0
-        _wait_for(self._writes, reads, waits)
-        for engine, wait in waits.items():
-            setattr(descriptor, WAIT_FIELDS[engine], wait)
+        cycles, waits = duration(self._config, descriptor), self._waits[descriptor.kind].copy()
+        entry = _Entry(descriptor, owner, footprint, serial, cycles, waits)
+        self._wait_for_placed(entry)
+        for earlier in self._pending:
+            if footprint.conflicts(earlier.footprint):
+                earlier.followers.append(entry)
+                entry.blockers += 1
+        self._pending[entry] = None
+        if not entry.blockers:
+            self._unblocked.append(entry)
+        if len(self._pending) > _LOOKAHEAD:
+            self._place_next()
 
-        self._counts[kind] += 1
-        for history, accesses in ((self._reads, reads), (self._writes, writes)):
-            for memory, cells in accesses:
-                if kind not in history[memory]:
-                    history[memory][kind] = np.zeros(self._sizes[memory], np.int32)
-                history[memory][kind][cells] = self._counts[kind]
+    def finish(self) -> list[Descriptor]:
+        """Places the descriptors that are still pending, and returns the whole table."""
+        while self._pending:
+            self._place_next()
+        return self.descriptors
+
+    def _wait_for_placed(self, entry: _Entry) -> None:
+        for kind, placed in self._placed.items():
+            for earlier in reversed(placed):
+                if earlier.count <= entry.waits[kind]:
+                    break
+                if entry.footprint.waits_for(earlier.footprint):
+                    _wait(entry, earlier)
+                    break
+            if placed:
+                entry.waits[kind] = max(entry.waits[kind], placed[0].count - 1)
+
+    def _place_next(self) -> None:
+        free = self._free
+        entry = min(
+            self._unblocked,
+            key=lambda each: (max(each.ready, free[each.footprint.kind]), each.serial),
+        )
+        descriptor, kind = entry.descriptor, entry.footprint.kind
+        self._unblocked.remove(entry)
+        del self._pending[entry]
+
+        placed = self._placed[kind]
+        entry.count = placed[-1].count + 1 if placed else 1
+        entry.end = free[kind] = max(entry.ready, free[kind]) + entry.cycles
+        placed.append(entry)
+        # An engine starts its descriptors in order, so each inherits the waits of the one before.
+        waits = self._waits[kind]
+        for engine, name in WAIT_FIELDS.items():
+            waits[engine] = max(waits[engine], entry.waits[engine])
+            setattr(descriptor, name, waits[engine])
+        if isinstance(descriptor, Conv):
+            descriptor.opens_layer = descriptor.layer not in self._slots_opened
+            self._slots_opened.add(descriptor.layer)
         self.descriptors.append(descriptor)
-        self.owners.append(owner)
+        self.owners.append(entry.owner)
+
+        for follower in entry.followers:
+            if follower.footprint.kind is not kind or follower.footprint.waits_for(entry.footprint):
+                _wait(follower, entry)
+            follower.blockers -= 1
+            if not follower.blockers:
+                self._unblocked.append(follower)
+        entry.followers.clear()
 
 
-def _wait_for(history: _History, accesses: list[Access], waits: dict[Kind, int]) -> None:
-    """Raises `waits` to the last descriptor of each engine that touched any of these cells."""
-    for memory, cells in accesses:
-        for engine, counts in history[memory].items():
-            # On small arrays, numpy's `argmax` is several times as quick as its `max`.
-            if len(touched := counts[cells]):
-                waits[engine] = max(waits[engine], touched.item(touched.argmax()))
+def _wait(entry: _Entry, earlier: _Entry) -> None:
+    entry.waits[earlier.footprint.kind] = earlier.count
+    entry.ready = max(entry.ready, earlier.end + DEPENDENCY_CYCLES)

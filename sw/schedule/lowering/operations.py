@@ -198,6 +198,11 @@ class Node:
     def sources(self) -> list[Tensor]:
         return list(dict.fromkeys(each for op in self.operations for each in op.sources))
 
+    @cached_property
+    def averages(self) -> bool:
+        """Whether all its operations are global averages, of the same pixels."""
+        return all(op.average and op.pools == self.operations[0].pools for op in self.operations)
+
 
 @dataclass(frozen=True)
 class LoweredGraph:

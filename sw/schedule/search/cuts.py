@@ -13,18 +13,13 @@ Key = Tensor | Operation
 Lengths = tuple[tuple[int, int], ...]
 
 
-def averages_only(nodes: Sequence[Node]) -> bool:
-    """Whether the segment is one global average. Its tiles then cut the pixels that it sums."""
-    first = nodes[0].operations[0]
-    return not nodes[1:] and all(
-        op.average and op.pools == first.pools for op in nodes[0].operations
-    )
-
-
 def whole_extent(nodes: Sequence[Node], axis: int) -> int:
-    """Returns the rows, columns or blocks that a segment's tiles must cover."""
-    if axis != BLOCKS and averages_only(nodes):
-        return nodes[0].operations[0].pools[axis].size
+    """Returns the rows, columns or blocks that a segment's tiles must cover.
+
+    If it ends in a global average, they cut the pixels that are summed.
+    """
+    if axis != BLOCKS and nodes[-1].averages:
+        return nodes[-1].operations[0].pools[axis].size
     return len(nodes[-1].target.region[axis])
 
 
@@ -42,6 +37,14 @@ class Needs:
         return sum(map(len, self.ranges))
 
     @cached_property
+    def covered(self) -> int:
+        """How far the ranges reach from zero without a gap."""
+        stop = 0
+        for each in sorted(self.ranges, key=lambda each: each.start):
+            stop = max(stop, each.stop) if each.start <= stop else stop
+        return stop
+
+    @cached_property
     def kept(self) -> "Needs":
         """The same without repeats, if every tile needs the same range."""
         return Needs(self.ranges if self.varies else self.ranges[:1], moves=self.varies)
@@ -54,8 +57,9 @@ class Needs:
 class Cut:
     """A segment's tiles along one axis."""
 
-    def __init__(self, tiles: int, needs: dict[Key, Needs]) -> None:
-        self.tiles, self.needs = tiles, needs
+    def __init__(self, tiles: int, size: int, needs: dict[Key, Needs]) -> None:
+        """`size` is the rows, columns or blocks of a whole tile."""
+        self.tiles, self.size, self.needs = tiles, size, needs
         self.largest = {key: each.largest for key, each in needs.items()}
         self.longest = max(self.largest.values())
 
@@ -70,9 +74,11 @@ class Cutter:
         """Returns the segment's tiles of `size` rows, columns or blocks."""
         key = nodes, axis, size
         if key not in self._cuts:
-            if nodes[1:] and not averages_only(nodes[1:]):
+            if nodes[1:]:
                 # Tracing goes backwards, so it can go on from the segment without its first node.
-                self._cuts[key] = _trace(nodes[:1], axis, self.cut(nodes[1:], axis, size).needs)
+                self._cuts[key] = _trace(
+                    nodes[0], axis, size, self.cut(nodes[1:], axis, size).needs
+                )
             else:
                 self._cuts[key] = _cut_afresh(nodes, axis, size)
         return self._cuts[key]
@@ -85,29 +91,30 @@ def _cut_afresh(nodes: tuple[Node, ...], axis: int, size: int) -> Cut:
     if axis == BLOCKS and size < len(whole):
         spans = [operation.coordinates(axis) for operation in nodes[-1].operations]
     tiles = [tile for span in spans for tile in cut(span, size)]
-    if axis != BLOCKS and averages_only(nodes):
-        return _trace(nodes, axis, {target: Needs([range(1)] * len(tiles))}, averaged=tiles)
-    return _trace(nodes, axis, {target: Needs(tiles)})
+    if axis != BLOCKS and nodes[-1].averages:
+        return _trace(
+            nodes[0], axis, size, {target: Needs([range(1)] * len(tiles))}, averaged=tiles
+        )
+    return _trace(nodes[0], axis, size, {target: Needs(tiles)})
 
 
 def _trace(
-    nodes: Sequence[Node], axis: int, later: dict[Key, Needs], averaged: list[range] | None = None
+    node: Node, axis: int, size: int, later: dict[Key, Needs], averaged: list[range] | None = None
 ) -> Cut:
-    """Adds what `nodes` need to what `later` nodes need. `averaged` is an average's pixels."""
+    """Adds what `node` needs to what `later` nodes need. `averaged` is an average's pixels."""
     needs = dict(later)
-    for node in reversed(nodes):
-        # Only a load can skip rows; what is computed is computed without gaps.
-        wanted = [range(each.start, each.stop) for each in needs[node.target].ranges]
-        target = needs[node.target] = Needs(wanted)
-        for operation in node.operations:
-            coordinates = operation.coordinates(axis)
-            outputs = [indices_within(coordinates, each) for each in wanted]
-            if axis != BLOCKS:
-                outputs = averaged or list(map(operation.pools[axis].inputs, outputs))
-            needs[operation] = Needs(outputs, moves=target.varies)
-            for source in operation.sources:
-                inputs = [operation.needs(source, axis, each) for each in outputs]
-                if source in needs:
-                    inputs = list(map(hull, inputs, needs[source].ranges))
-                needs[source] = Needs(inputs)
-    return Cut(len(wanted), needs)
+    # Only a load can skip rows; what is computed is computed without gaps.
+    wanted = [range(each.start, each.stop) for each in needs[node.target].ranges]
+    target = needs[node.target] = Needs(wanted)
+    for operation in node.operations:
+        coordinates = operation.coordinates(axis)
+        outputs = [indices_within(coordinates, each) for each in wanted]
+        if axis != BLOCKS:
+            outputs = averaged or list(map(operation.pools[axis].inputs, outputs))
+        needs[operation] = Needs(outputs, moves=target.varies)
+        for source in operation.sources:
+            inputs = [operation.needs(source, axis, each) for each in outputs]
+            if source in needs:
+                inputs = list(map(hull, inputs, needs[source].ranges))
+            needs[source] = Needs(inputs)
+    return Cut(len(wanted), size, needs)

@@ -32,7 +32,9 @@ def engines(config: Config) -> dict[Kind, Engine]:
     # the hardware: of 1,024 entries it gives 224 to biases, which is 14 such blocks.
     biases = buffers.bias_words * 7 // 32
     large = Memories(buffers.weight_steps, biases, 1 << SCALE_ADDRESS_BITS, buffers.table_blocks)
-    small = Memories(buffers.depthwise_steps, *[PARAMETER_ENTRIES] * 2, buffers.table_blocks)
+    small = Memories(
+        buffers.depthwise_steps, PARAMETER_ENTRIES, PARAMETER_ENTRIES, buffers.table_blocks
+    )
     both = (
         Engine(Kind.CONV, array.lanes, large),
         Engine(Kind.DEPTHWISE, array.depthwise_lanes, small),

@@ -12,6 +12,8 @@ from sw.schedule.search.tiling import MOST_EXTENT, Search, Tiler, Tiling
 
 #: Each further node adds to the halo that tiles recompute, and to the time that the search takes.
 _MOST_FUSED_NODES = 5
+#: Besides its last target, a segment may write this many tensors that are needed later.
+_MOST_SIDE_OUTPUTS = 1
 #: How many paths to each point between nodes are kept, besides the one with nothing resident.
 _BEAM_WIDTH = 3
 
@@ -40,7 +42,7 @@ def choose_segments(lowered: LoweredGraph, search: Search, scratchpad_words: int
     """Returns the quickest segments that it finds, by dynamic programming with a beam.
 
     A state is a point between two nodes, with the set of tensors that are resident there. Each
-    state is extended by every segment that can start at it, with its output resident or in DDR.
+    state is extended by every segment that can start at it, with each output resident or in DDR.
     """
     nodes = lowered.nodes
     last_use = {node.target: index for index, node in enumerate(nodes)}
@@ -52,19 +54,17 @@ def choose_segments(lowered: LoweredGraph, search: Search, scratchpad_words: int
     for start in progress(range(len(nodes)), "Tiling"):
         paths = _promising(reached[start])
         for stop in range(start + 1, min(start + _MOST_FUSED_NODES, len(nodes)) + 1):
-            inner = [node.target for node in nodes[start : stop - 1]]
-            if any(not start < last_use[tensor] < stop or tensor in outputs for tensor in inner):
+            fused = nodes[start:stop]
+            read = {tensor for node in fused for tensor in node.sources}
+            inner = [node.target for node in fused[:-1]]
+            side = [each for each in inner if last_use[each] >= stop or each in outputs]
+            if not read.issuperset(inner) or len(side) > _MOST_SIDE_OUTPUTS:
                 continue
-            tiler = Tiler(nodes[start:stop], search)
+            tiler = Tiler(fused, (*side, fused[-1].target), search)
             for path in paths:
                 lasting = {t: words for t, words in path.resident.items() if last_use[t] >= stop}
-                places = (
-                    []
-                    if tiler.target in outputs
-                    else _resident_places(tiler, path, lasting, scratchpad_words)
-                )
-                for place in [*places, {}]:
-                    resident = path.resident | place
+                for places in _placements(tiler, path, lasting, outputs, scratchpad_words):
+                    resident = path.resident | places
                     free = gaps(resident.values(), scratchpad_words)
                     tilings = partial(tiler.tilings, resident, free)
                     if tiling := next(tilings(), None):
@@ -72,7 +72,7 @@ def choose_segments(lowered: LoweredGraph, search: Search, scratchpad_words: int
                             path.cycles + tiling.cycles,
                             Segment(tiling, resident, tilings),
                         )
-                        _offer(reached[stop], _Path(cycles, lasting | place, segment, path))
+                        _offer(reached[stop], _Path(cycles, lasting | places, segment, path))
         if not reached[start + 1]:
             name = nodes[start].operations[0].layer.name
             raise UserError(
@@ -95,27 +95,48 @@ def _offer(paths: dict[frozenset[Tensor], _Path], path: _Path) -> None:
         paths[key] = path
 
 
-def _resident_places(
-    tiler: Tiler, path: _Path, lasting: dict[Tensor, range], size: int
+def _placements(
+    tiler: Tiler, path: _Path, lasting: dict[Tensor, range], in_ddr: set[Tensor], size: int
 ) -> list[dict[Tensor, range]]:
-    """Returns where the whole target could stay in the scratchpad, if anywhere.
+    """Returns each set of the segment's outputs that could be resident, with their places."""
+    placements: list[dict[Tensor, range]] = [{}]
+    for tensor in (each for each in tiler.outputs if each not in in_ddr):
+        for others in list(placements):
+            place = _in_place(tiler, tensor, path, lasting) or _free_place(
+                tensor, path.resident | others, lasting | others, size
+            )
+            if place:
+                placements.insert(0, others | {tensor: place})
+    if tiler.outputs[1:] and not tiler.nodes[-1].averages:
+        # With no output to store, two segments would do as well.
+        return [each for each in placements if len(each) < len(tiler.outputs)]
+    return placements
 
-    It chooses the place that leaves the largest gap beside the `lasting` tensors.
-    """
-    tensor, words = tiler.target, tiler.target.all_words
+
+def _in_place(
+    tiler: Tiler, tensor: Tensor, path: _Path, lasting: dict[Tensor, range]
+) -> range | None:
+    """An element-wise layer reads each word before it writes it, so it can overwrite an input."""
     *earlier, last = tiler.operations
-    if last.second and last.layer.pool is None and len(tiler.nodes[-1].operations) == 1:
-        # An element-wise layer reads each word before it writes it, so it can work in place.
+    alone = tiler.nodes[-1].operations == (last,)
+    if alone and last.target is tensor and last.second and last.layer.pool is None:
         for source in last.sources:
             spent = source not in lasting and all(source not in each.sources for each in earlier)
-            if spent and len(path.resident.get(source, ())) == words:
-                return [{tensor: path.resident[source]}]
-    roomy = [gap for gap in gaps(path.resident.values(), size) if len(gap) >= words]
+            if spent and len(path.resident.get(source, ())) == tensor.all_words:
+                return path.resident[source]
+    return None
+
+
+def _free_place(
+    tensor: Tensor, resident: dict[Tensor, range], lasting: dict[Tensor, range], size: int
+) -> range | None:
+    """Returns the place for a whole tensor that leaves the largest gap beside `lasting` ones."""
+    words = tensor.all_words
+    roomy = [gap for gap in gaps(resident.values(), size) if len(gap) >= words]
     if not roomy or max(tensor.size) > MOST_EXTENT:
-        return []
+        return None
     ends = [end for gap in roomy for end in (gap[:words], gap[-words:])]
-    best = max(ends, key=lambda end: max(map(len, gaps([*lasting.values(), end], size)), default=0))
-    return [{tensor: best}]
+    return max(ends, key=lambda end: max(map(len, gaps([*lasting.values(), end], size)), default=0))
 
 
 def _segments(path: _Path | None) -> Iterator[Segment]:

@@ -8,10 +8,14 @@ from typing import NamedTuple
 from hw.spec.config import Config
 from hw.spec.winograd import Algorithm
 from sw.layers.windows import ceil_div
-from sw.schedule.lowering.operations import Operation
+from sw.schedule.lowering.operations import LoweredGraph, Operation
 from sw.schedule.lowering.taps import saves_steps
 from sw.schedule.search.cuts import Lengths
 from sw.schedule.search.plans import MOST_BLOCKS, Extent, Plan, depthwise_plans, plans_for
+
+#: Where one engine follows the other chunk by chunk, it waits for about this much of one chunk,
+#: and for this part of the other's reads. The first favours small chunks, and the second large.
+_CHUNK_EXPOSED, _READS_CONTENDED = 0.7, 0.3
 
 
 class Choice(NamedTuple):
@@ -21,14 +25,21 @@ class Choice(NamedTuple):
     compute: int
     streamed: int
     weight_bytes: int
-    occupancy: float  #: Of the largest tile.
+    reads: int
+    descriptors: int
+    #: These are for the largest tile.
+    occupancy: float
+    suspends: bool
+    chunks: int
 
 
 class Chooser:
     """Chooses among the plans of one operation, and remembers each choice."""
 
-    def __init__(self, plans: list[Plan]) -> None:
-        self._plans = plans
+    def __init__(self, plans: list[Plan], *, trails: bool) -> None:
+        """`trails` says that the two engines may take this operation and a neighbour in turns."""
+        self._plans, self._trails = plans, trails
+        self.kind = plans[0].engine.kind
         self._best, self.choose = cache(self._find_best), cache(self._choose)
 
     def _choose(
@@ -41,18 +52,35 @@ class Chooser:
         largest = max(rows)[0], max(columns)[0], max(blocks)[0]
         if (plan := self._best(largest, one_chunk)) is None:
             return None
-        compute = streamed = weight_bytes = 0
+        compute = streamed = weight_bytes = reads = descriptors = 0
         for (y, ys), (x, xs), (z, zs) in product(rows, columns, blocks):
             cost, count = plan.cost((y, x, z)), ys * xs * zs
             compute += count * cost.compute
             streamed += count * cost.streamed
             weight_bytes += count * cost.weight_bytes
-        return Choice(plan, compute, streamed, weight_bytes, plan.cost(largest).occupancy)
+            reads += count * cost.reads
+            descriptors += count * cost.descriptors
+        cost, chunks = plan.cost(largest), ceil_div(max(largest[2], 1), plan.most_blocks)
+        return Choice(
+            plan, compute, streamed, weight_bytes, reads, descriptors,
+            cost.occupancy, cost.suspends, chunks,
+        )  # fmt: skip
 
     def _find_best(self, extent: Extent, one_chunk: bool) -> Plan | None:
         sizes = {extent[2]} if one_chunk else _even_sizes(max(extent[2], 1))
         plans = [plan for plan in self._plans if plan.most_blocks in sizes]
-        return min(plans, key=lambda plan: plan.cost(extent).streamed, default=None)
+        pixels = tuple(pool.size for pool in self._plans[0].operation.pools)
+        # Tiles of fewer pixels overlap the engines by rows instead.
+        by_chunks = self._trails and extent[:2] == pixels and extent[2] > 0
+
+        def cycles(plan: Plan) -> float:
+            cost = plan.cost(extent)
+            if not by_chunks:
+                return cost.streamed
+            one_chunk = cost.compute * plan.most_blocks / extent[2]
+            return cost.streamed + _CHUNK_EXPOSED * one_chunk + _READS_CONTENDED * cost.reads
+
+        return min(plans, key=cycles, default=None)
 
 
 class Planner:
@@ -60,30 +88,37 @@ class Planner:
 
     def __init__(self) -> None:
         self._plans = cache(lambda *key: list(plans_for(*key)))
+        self._depthwise_plans = cache(lambda *key: list(depthwise_plans(*key)))
         self._choosers = cache(self._make_chooser)
 
-    def chooser(
-        self, operation: Operation, config: Config, allowed: tuple[Algorithm, ...]
-    ) -> Chooser:
-        """Offers those `allowed` algorithms that suit the operation, or else the direct one."""
-        algorithms = tuple(
-            each
-            for each in allowed
-            if each == Algorithm.DIRECT
-            or (operation.narrow and saves_steps(operation.windows, each))
-        )
+    def choosers(
+        self, lowered: LoweredGraph, config: Config, allowed: tuple[Algorithm, ...]
+    ) -> dict[Operation, Chooser]:
         # No plan depends on the scratchpad's size, or on which other algorithms are built.
         core = replace(config, winograd=(), buffers=replace(config.buffers, scratchpad_words=0))
-        return self._choosers(operation, core, algorithms or (Algorithm.DIRECT,))
+        beside = [each for each in lowered.operations if self._depthwise_plans(each, core)]
+        trailed = {source for each in beside for source in each.sources}
+        return {
+            each: self._choosers(each, core, _suitable(each, allowed), each.target in trailed)
+            for each in lowered.operations
+        }
 
     def _make_chooser(
-        self, operation: Operation, core: Config, algorithms: tuple[Algorithm, ...]
+        self, operation: Operation, core: Config, algorithms: tuple[Algorithm, ...], trailed: bool
     ) -> Chooser:
-        beside_the_array = list(depthwise_plans(operation, core))
-        return Chooser(
-            beside_the_array
-            or [plan for each in algorithms for plan in self._plans(operation, core, each)]
-        )
+        if beside_the_array := self._depthwise_plans(operation, core):
+            return Chooser(beside_the_array, trails=True)
+        plans = [plan for each in algorithms for plan in self._plans(operation, core, each)]
+        return Chooser(plans, trails=trailed)
+
+
+def _suitable(operation: Operation, allowed: tuple[Algorithm, ...]) -> tuple[Algorithm, ...]:
+    """Returns those `allowed` algorithms that suit the operation, or else the direct one."""
+    return tuple(
+        each
+        for each in allowed
+        if each == Algorithm.DIRECT or (operation.narrow and saves_steps(operation.windows, each))
+    ) or (Algorithm.DIRECT,)
 
 
 @cache

@@ -60,6 +60,9 @@ class Cost(NamedTuple):
     streamed: int = 0  #: Cycles if they must be brought in as well.
     weight_bytes: int = 0
     occupancy: float = 0  #: The fraction that its constants take of the fullest memory.
+    reads: int = 0  #: Cycles in which it has the scratchpad's read ports.
+    descriptors: int = 0
+    suspends: bool = False  #: Whether its sums are cut into parts.
 
 
 class _DescriptorKind(NamedTuple):
@@ -164,7 +167,7 @@ class Plan:
         rows, columns = ceil_div(height, algorithm.tile), ceil_div(width, algorithm.tile)
         capacity, columns = self.engine.memories.weights, columns + self.lead
         kinds, occupancy = self._descriptor_kinds(all_blocks)
-        compute = loading = exposed = weight_bytes = 0
+        compute = loading = exposed = weight_bytes = reads = descriptors = 0
         for count, blocks, steps, chunk_steps, room, load_cycles, load_bytes, crowded in kinds:
             pieces = (
                 ceil_div(columns, room) * ceil_div(rows, max(room // columns, 1)) if room else 1
@@ -174,6 +177,8 @@ class Plan:
                 self.operation.output_cycles, self.operation.channelwise, self.engine.kind,
             )  # fmt: skip
             compute += count * pieces * timing.conv_cycles(self.config, shape)
+            reads += count * pieces * timing.read_cycles(self.config, shape)
+            descriptors += count * pieces
             stays = pieces > 1 and chunk_steps <= capacity
             loads = count if stays else count * pieces
             loading, weight_bytes = loading + loads * load_cycles, weight_bytes + loads * load_bytes
@@ -192,7 +197,8 @@ class Plan:
                 exposed += cycles
 
         lead_in = loading // (_LEAD_IN_DIVISOR * ceil_div(all_blocks, self.most_blocks))
-        return Cost(compute, max(compute + exposed, loading + lead_in), weight_bytes, occupancy)
+        streamed, suspends = max(compute + exposed, loading + lead_in), kinds[0].room is not None
+        return Cost(compute, streamed, weight_bytes, occupancy, reads, descriptors, suspends)
 
     def _count_descriptors(self, all_blocks: int) -> tuple[list[_DescriptorKind], float]:
         """Returns the distinct descriptors that compute this many blocks, and their occupancy."""

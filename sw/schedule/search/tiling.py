@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import product
+from math import prod
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -11,10 +12,10 @@ from hw.spec.config import Config
 from hw.spec.descriptors import COORDINATE_BITS
 from hw.spec.winograd import Algorithm
 from sw.layers.windows import ceil_div
-from sw.schedule.cost import timing
 from sw.schedule.lowering.geometry import Box
 from sw.schedule.lowering.operations import BLOCKS, Node, Operation, Tensor
-from sw.schedule.search.cuts import Cut, Cutter, Key, Needs, averages_only, whole_extent
+from sw.schedule.search.cuts import Cut, Cutter, Key, Needs, whole_extent
+from sw.schedule.search.estimate import Traffic, Work, estimate_cycles, estimate_work
 from sw.schedule.search.planner import Chooser
 from sw.schedule.search.plans import Extent, Plan
 from sw.schedule.search.room import Demand, Room
@@ -29,9 +30,6 @@ _MOST_ASPECT = 4
 _FEWER_BLOCKS = (16, 8, 4, 2, 1)
 #: Heights that are a multiple of this waste no part of a Winograd tile.
 _ITEM_ROWS = max(Algorithm).tile
-#: A word that moves to or from DDR takes a scratchpad port for a cycle. The estimate assumes that
-#: the convolution wanted that port, and so loses a cycle, for one word in this many.
-_WORDS_PER_STALL = 4
 
 
 class Search(NamedTuple):
@@ -46,7 +44,7 @@ class TileShape(NamedTuple):
     """One way to tile a segment."""
 
     size: Extent  #: Rows, columns and blocks of a tile.
-    #: Whether what moves to or from DDR has two buffers, so that it overlaps with computing.
+    #: Whether what passes from one engine to another has two buffers, so that both can be busy.
     doubled: bool
     blocks_first: bool = True  #: Whether the loop over blocks is the innermost, or the outermost.
 
@@ -56,6 +54,7 @@ class Tiling:
     """A tile shape that fits, with the plans and the buffers that go with it."""
 
     nodes: tuple[Node, ...]
+    outputs: tuple[Tensor, ...]  #: The targets that are needed after the segment.
     cuts: tuple[Cut, ...]  #: Of rows, columns and blocks.
     blocks_first: bool
     plans: dict[Operation, Plan]
@@ -63,7 +62,14 @@ class Tiling:
     #: The scratchpad addresses of each tensor that is not resident.
     buffers: dict[Tensor, tuple[int, ...]]
     cycles: int  #: A quick estimate.
+    slices: float  #: Into how many slices a tile is best cut, by the same estimate.
+    most_slices: int
+    slices_all: bool  #: Whether every tile is sliced, or only the first and the last.
     slice_rows: int | None = None  #: See `sw.schedule.emission.wavefront`.
+
+    @property
+    def tile_count(self) -> int:
+        return prod(each.tiles for each in self.cuts)
 
     def tiles(self) -> Iterator[dict[Key, Box]]:
         """Yields what each tile needs of every tensor and operation, in the order of running."""
@@ -77,43 +83,43 @@ class Tiling:
             }
 
 
-class _Work(NamedTuple):
-    """The part of a tile shape's cost that does not depend on where tensors live."""
-
-    plans: list[Plan]  #: For each operation.
-    weights_stay: bool
-    cycles: int
-    weight_bytes: int
-
-
 class _Measured(NamedTuple):
     """What is known of one size of tile, wherever the tensors live."""
 
     cuts: tuple[Cut, ...]
     demand: Demand
-    work: dict[bool, _Work | None]  #: By `blocks_first`, once it has been estimated.
+    #: By `blocks_first`, once it has been estimated: each operation's plan, and their work.
+    work: dict[bool, tuple[list[Plan], Work] | None]
 
 
 class Tiler:
-    """Finds the tilings of a segment: nodes of which only the last one's output is needed later.
+    """Finds the tilings of a segment: nodes that all contribute to the last one's target.
 
-    Tiles cut that output by rows, columns and blocks of channels. Earlier nodes recompute the halo
+    Tiles cut that target by rows, columns and blocks of channels. Earlier nodes recompute the halo
     that neighbouring tiles share, unless a tile needs just what the one before it did.
     """
 
-    def __init__(self, nodes: tuple[Node, ...], search: Search) -> None:
-        self.nodes, self._config, self._ddr = nodes, search.config, search.config.ddr
+    def __init__(
+        self, nodes: tuple[Node, ...], outputs: tuple[Tensor, ...], search: Search
+    ) -> None:
+        self.nodes, self.outputs, self._config = nodes, outputs, search.config
         self.operations = [operation for node in nodes for operation in node.operations]
         self.target = nodes[-1].target
         made = {node.target for node in nodes}
         sources = dict.fromkeys(tensor for node in nodes for tensor in node.sources)
-        #: The segment's inputs and output, which go through DDR unless they are resident.
-        self._ends = [*(tensor for tensor in sources if tensor not in made), self.target]
-        self._tensors = [*self._ends, *(node.target for node in nodes[:-1])]
+        #: The segment's inputs and outputs, which go through DDR unless they are resident.
+        self._ends = [*(tensor for tensor in sources if tensor not in made), *outputs]
+        self._tensors = list(dict.fromkeys([*self._ends, *(node.target for node in nodes)]))
         self._whole = [whole_extent(nodes, axis) for axis in range(3)]
-        self._word_beats = self._config.word_bytes // self._config.beat_bytes
         self._choosers = [(each, search.choosers[each]) for each in self.operations]
-        self._averages = averages_only(nodes)
+        written = {(each.target, chooser.kind) for each, chooser in self._choosers}
+        #: The tensors that one engine computes and the other reads.
+        self._handed_over = {
+            tensor
+            for tensor, kind in written
+            for each, chooser in self._choosers
+            if tensor in each.sources and chooser.kind != kind
+        }
         self._cutter = search.cutter
         self._measured: dict[Extent, _Measured] = {}
 
@@ -126,15 +132,16 @@ class Tiler:
             measured = self._measure(shape.size)
             if shape.blocks_first not in measured.work:
                 measured.work[shape.blocks_first] = self._work(measured.cuts, shape.blocks_first)
-            if work := measured.work[shape.blocks_first]:
-                cycles = self._with_transfers(work, measured.cuts, shape, moving)
-                estimates.append((cycles, shape, measured, work))
-        for cycles, shape, measured, work in sorted(estimates, key=itemgetter(0)):
+            if planned := measured.work[shape.blocks_first]:
+                traffic = _traffic(measured.cuts, shape.blocks_first, moving)
+                estimate = estimate_cycles(self._config, planned[1], traffic, doubled=shape.doubled)
+                estimates.append((*estimate, shape, measured, *planned))
+        for cycles, slices, shape, measured, plans, work in sorted(estimates, key=itemgetter(0)):
             if (buffers := room.place(measured.demand, shape.doubled)) is not None:
-                plans = dict(zip(self.operations, work.plans, strict=True))
                 yield Tiling(
-                    self.nodes, measured.cuts, shape.blocks_first, plans, work.weights_stay,
-                    buffers, cycles,
+                    self.nodes, self.outputs, measured.cuts, shape.blocks_first,
+                    dict(zip(self.operations, plans, strict=True)), work.occupancy <= 1,
+                    buffers, cycles, slices, work.most_slices, not shape.doubled,
                 )  # fmt: skip
 
     def _shapes(self, room: Room, *, travels: bool) -> Iterator[TileShape]:
@@ -143,9 +150,12 @@ class Tiler:
         whole = height, width, all_blocks
         if not travels and room.holds(self._measure(whole).demand, doubled=False):
             yield TileShape(whole, doubled=False)
+            if self._handed_over:
+                yield from (TileShape(each, True) for each in self._sizes(all_blocks, True, room))
             return
+        doublings = (True, False) if travels or self._handed_over else (False,)
         fewer_blocks = [blocks for blocks in _FEWER_BLOCKS if blocks < all_blocks]
-        for blocks, doubled in product((all_blocks, *fewer_blocks), (True, False)[not travels :]):
+        for blocks, doubled in product((all_blocks, *fewer_blocks), doublings):
             for size in self._sizes(blocks, doubled, room):
                 yield TileShape(size, doubled)
                 if blocks < all_blocks and size[:2] != whole[:2]:
@@ -189,55 +199,48 @@ class Tiler:
         demand = {}
         for tensor in self._tensors:
             y, x, z = rows.needs[tensor], columns.needs[tensor], blocks.needs[tensor]
-            moves = (y.varies or x.varies or z.varies) and tensor in self._ends
+            passed = tensor in self._ends or tensor in self._handed_over
+            moves = passed and (y.varies or x.varies or z.varies)
             demand[tensor] = tensor.words(y.largest, x.largest, z.largest), moves
         return demand
 
-    def _work(self, cuts: tuple[Cut, ...], blocks_first: bool) -> _Work | None:
+    def _work(self, cuts: tuple[Cut, ...], blocks_first: bool) -> tuple[list[Plan], Work] | None:
         rows, columns, blocks = cuts
-        regions = rows.tiles * columns.tiles
+        regions, last = rows.tiles * columns.tiles, self.nodes[-1]
         # The core keeps the sums of only one chunk of an average, so each visits all regions.
-        one_chunk = regions > 1 and self._averages
-        if one_chunk and (blocks_first if blocks.tiles > 1 else self.operations[1:]):
+        one_chunk = regions > 1 and last.averages
+        if one_chunk and (blocks_first if blocks.tiles > 1 else last.operations[1:]):
             return None
+        if one_chunk and any(each.average for node in self.nodes[:-1] for each in node.operations):
+            return None
+        for tensor in self.outputs[:-1]:
+            if [each.needs[tensor].covered for each in cuts] != list(map(len, tensor.region)):
+                return None
 
-        plans, in_tile, in_all = [], 0.0, 0.0
-        compute = streamed = weight_bytes = 0
+        choices = []
         for operation, chooser in self._choosers:
             y, x, z = _visits(operation, cuts, blocks_first)
-            if (choice := chooser.choose(y.lengths, x.lengths, z.lengths, one_chunk)) is None:
+            whole = one_chunk and operation in last.operations
+            if (choice := chooser.choose(y.lengths, x.lengths, z.lengths, whole)) is None:
                 return None
-            plans.append(choice.plan)
-            compute += choice.compute
-            streamed += choice.streamed
-            weight_bytes += choice.weight_bytes
-            in_tile += choice.occupancy
-            in_all += choice.plan.occupancy
+            choices.append(choice)
+        plans = [each.plan for each in choices]
+        most_slices = ceil_div(rows.size, max(plan.algorithm.tile for plan in plans))
+        # The slices of two averages, or of two chunks of one, would mix their sums.
+        averages = [each for each in choices if each.plan.operation.average]
+        if averages and (averages != choices[-1:] or not last.averages or averages[0].chunks > 1):
+            most_slices = 1
+        tiles = regions * blocks.tiles
+        return plans, estimate_work(choices, regions, tiles, most_slices, blocks_first=blocks_first)
 
-        # Weights that stay in the core are loaded for the first region only.
-        uses = regions if (in_all if blocks_first else in_tile) <= 1 else 1
-        cycles = compute + (streamed - compute) / uses
-        # In each tile, every node waits for the one before it. The first waits only for a load,
-        # which has usually finished, and so counts as half.
-        cycles += regions * blocks.tiles * (len(self.nodes) - 0.5) * timing.DEPENDENCY_CYCLES
-        return _Work(plans, in_tile <= 1, round(cycles), round(weight_bytes / uses))
 
-    def _with_transfers(
-        self, work: _Work, cuts: tuple[Cut, ...], shape: TileShape, moving: list[Tensor]
-    ) -> int:
-        """Estimates a shape's cycles with its loads and stores, well enough to rank shapes."""
-        config, beats, words, one_tile = self._config, self._word_beats, 0, 0
-        for tensor in moving:
-            y, x, z = _visits(tensor, cuts, shape.blocks_first)
-            words += y.total * x.total * z.total * tensor.pixel_words
-            one_tile += y.largest * x.largest * z.largest * tensor.pixel_words
-        # These words move while nothing is computed.
-        exposed = one_tile if shape.doubled else words
-        overlapped = max(work.cycles + words // _WORDS_PER_STALL, (words - exposed) * beats)
-        size = words * config.word_bytes + work.weight_bytes
-        on_the_bus = timing.ddr_cycles(size, self._ddr, config.clocks.core_mhz)
-        # Where DDR is the limit, it is taken to idle for half as long as the exposed words take.
-        return max(overlapped + exposed * beats, on_the_bus + exposed * beats // 2)
+def _traffic(cuts: tuple[Cut, ...], blocks_first: bool, moving: list[Tensor]) -> Traffic:
+    words = one_tile = 0
+    for tensor in moving:
+        y, x, z = _visits(tensor, cuts, blocks_first)
+        words += y.total * x.total * z.total * tensor.pixel_words
+        one_tile += y.largest * x.largest * z.largest * tensor.pixel_words
+    return Traffic(words, one_tile)
 
 
 def _visits(key: Key, cuts: tuple[Cut, ...], blocks_first: bool) -> tuple[Needs, Needs, Needs]:

@@ -4,11 +4,13 @@ from collections import Counter
 
 import numpy as np
 
+from hw.spec.depthwise import PARAMETER_ENTRIES
 from hw.spec.descriptors import (
     ADDRESS_BITS,
     SCALE_ADDRESS_BITS,
     WAIT_FIELDS,
     Conv,
+    Depthwise,
     Kind,
     Load,
     Store,
@@ -16,19 +18,30 @@ from hw.spec.descriptors import (
 )
 from hw.spec.winograd import KERNEL_SIZE, Algorithm
 
-MEMORIES = {"data", "scratchpad", "weights", "biases", "scales", "activation table"}
+CONSTANTS = ("weights", "biases", "scales", "activation tables")
+
+
+def memories(config, data_bytes):
+    """Returns the size of each memory, by name."""
+    buffers = config.buffers
+    sizes = {"data": data_bytes, "scratchpad": 1 << ADDRESS_BITS}
+    entries = buffers.weight_steps, buffers.bias_words, 1 << SCALE_ADDRESS_BITS
+    sizes |= zip(CONSTANTS, (*entries, buffers.table_blocks), strict=True)
+    if config.array.depthwise_lanes:
+        entries = buffers.depthwise_steps, PARAMETER_ENTRIES, PARAMETER_ENTRIES
+        sizes |= _of_depthwise(dict(zip(CONSTANTS, (*entries, buffers.table_blocks), strict=True)))
+    return sizes
+
+
+def _of_depthwise(by_memory):
+    return {
+        f"depthwise {name}" if name in CONSTANTS else name: each for name, each in by_memory.items()
+    }
 
 
 def races(descriptors, config, data_bytes):
     """Returns the memory and the kind of each conflict that no `after_*` field puts in order."""
-    sizes = {
-        "data": data_bytes,
-        "scratchpad": 1 << ADDRESS_BITS,
-        "weights": config.buffers.weight_steps,
-        "biases": config.buffers.bias_words,
-        "scales": 1 << SCALE_ADDRESS_BITS,
-        "activation table": 1,
-    }
+    sizes = memories(config, data_bytes)
     # By memory, then engine and cell: the count at which the last access is known to be done.
     last_read, last_write = (
         {memory: np.zeros((max(Kind) + 1, size), np.int32) for memory, size in sizes.items()}
@@ -66,14 +79,15 @@ def races(descriptors, config, data_bytes):
 
 
 def _weights(load, _):
-    if load.activation_table:
-        return {}, {"activation table": [0]}
     steps = load.matrices * Algorithm(load.algorithm).positions
-    return {}, {
+    writes = {
         "weights": load.weight_address + np.arange(steps),
         "biases": load.bias_address + np.arange(load.biases),
         "scales": load.scale_address + np.arange(load.scales),
     }
+    if load.activation_table:
+        writes = {"activation tables": load.table_address + np.arange(load.tables)}
+    return {}, _of_depthwise(writes) if load.depthwise else writes
 
 
 def _rows(transfer, start, stop):
@@ -104,7 +118,8 @@ def _conv(conv, config):
         return reads, {"biases": ~np.arange(items * blocks * tile**2)}
     reads["scales"] = conv.scale_address + np.arange(blocks)
     if conv.activation_table:
-        reads["activation table"] = [0]
+        slots = blocks if conv.channel_tables else 1
+        reads["activation tables"] = conv.table_address + np.arange(slots)
     past = np.arange(conv.height - 1) + conv.pool_y_pad - conv.pool_y_overlap
     rows = 1 + np.count_nonzero((past >= 0) & (past % 2 >= conv.pool_y_halve))
     y, block, x, half = np.ogrid[
@@ -120,32 +135,39 @@ def _conv(conv, config):
     return reads, writes
 
 
+def _depthwise(descriptor, config):
+    reads, writes = _conv(descriptor, config)
+    return _of_depthwise(reads), writes
+
+
 def _input_words(conv, tile):
     def axis(pixels, stride, taps, dilation, pad, extent):
         pixels += KERNEL_SIZE - 1 if tile > 1 else 0
-        at = np.add.outer(np.arange(pixels) * stride // tile, np.arange(taps) * dilation) - pad
-        inside = (at >= 0) & (at < extent)
-        return np.unique(at[inside]), not inside.all()
+        at = np.add.outer(np.arange(pixels) * stride // tile, np.arange(taps) * dilation)
+        inside = (at >= pad) & (at < pad + extent)
+        return [each[inside] for each in np.indices(at.shape)]
 
-    ys, pads_y = axis(
+    rows, tap_rows = axis(
         conv.height - conv.pool_y_void, conv.stride_y, conv.kernel_height, conv.dilation_y,
         conv.pad_top, conv.input_height,
     )  # fmt: skip
-    xs, pads_x = axis(
-        conv.width - conv.pool_x_void, conv.stride_x, conv.kernel_width, conv.dilation_x,
-        conv.pad_left, conv.input_width,
+    columns, tap_columns = axis(
+        conv.width - conv.pool_x_void + conv.lead, conv.stride_x, conv.kernel_width,
+        conv.dilation_x, conv.pad_left, conv.input_width,
     )  # fmt: skip
+    xs = np.unique(columns * conv.stride_x // tile + tap_columns * conv.dilation_x)
     patches = range(conv.output_blocks if conv.channelwise else 1)
-    y, x, block, patch = np.ix_(ys, xs, range(conv.input_blocks), patches)
+    blocks = range(conv.depth // (conv.kernel_height * conv.kernel_width))
+    y, x, block, patch = np.ix_(range(len(rows)), xs, blocks, patches)
     odd = block % 2
-    words = (
+    return (
         conv.input_address
         + block * conv.input_block_stride
         + patch * np.where(odd, conv.odd_patch_stride, conv.even_patch_stride)
-        + y * np.where(odd, conv.odd_row_stride, conv.input_row_stride)
+        + rows[y] * np.where(odd, conv.odd_row_stride, conv.input_row_stride)
+        + tap_rows[y] * conv.tap_row_stride
         + np.where(odd & conv.odd_broadcast, 0, x)
     )
-    return np.append(words, conv.pad_address) if pads_y or pads_x else words
 
 
-_ACCESSES = {Weights: _weights, Load: _load, Store: _store, Conv: _conv}
+_ACCESSES = {Weights: _weights, Load: _load, Store: _store, Conv: _conv, Depthwise: _depthwise}
