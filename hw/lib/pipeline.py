@@ -1,6 +1,6 @@
 """Registers for fixed-latency pipelines. None has a reset: a long enough reset flushes them."""
 
-from amaranth import Array, Module, Signal, Value
+from amaranth import Array, Cat, Module, Signal, Value
 from amaranth.hdl import ValueLike
 from amaranth.tracer import get_var_name
 
@@ -82,6 +82,26 @@ def private_register(m: Module, value: ValueLike, *, name: str, domain: str = "s
     copy = Signal.like(value, name=name, reset_less=True, attrs=_KEEP | {UNMERGED: "TRUE"})
     m.d[domain] += copy.eq(value)
     return copy
+
+
+def add_or_subtract(plain: Value, other: Value, bits: int, *, subtract: ValueLike = 0) -> Value:
+    """Returns `plain + other`, or `plain - other` under `subtract`, in `bits` signed bits.
+
+    A carry chain needs one operand as it is, so `plain` should come straight from a register. Logic
+    of up to five inputs in `other` and `subtract` then shares the adder's LUT for each bit. Yosys
+    may swap the operands of an addition, so this is always written as a subtraction.
+    """
+    subtract = Value.cast(subtract)
+    left, right = (resized(each, bits) for each in (plain, other))
+    # To add is to subtract the complement and one more, which the extra low bit borrows.
+    difference = Cat(subtract, left) - Cat(1, right ^ (~subtract).replicate(bits))
+    return difference[1:][:bits].as_signed()
+
+
+def resized(value: Value, bits: int) -> Value:
+    """Returns the low `bits` of `value`, which is first extended as its shape says."""
+    top = value[-1] if value.shape().signed else Value.cast(0)
+    return Cat(value, top.replicate(max(bits - len(value), 0)))[:bits]
 
 
 def pair_up(values: list[Value]) -> list[list[Value]]:

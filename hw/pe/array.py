@@ -8,8 +8,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.lib.phase import Phases
-from hw.lib.pipeline import broadcast, delay, private_register, register
-from hw.pe.dsp import A_BITS, Operands, sign_extended, sum_of_products
+from hw.lib.pipeline import broadcast, delay, private_register, register, resized
+from hw.pe.dsp import A_BITS, Operands, sum_of_products
 from hw.spec import latency
 from hw.spec.arithmetic import SUM_BITS
 from hw.spec.config import Config
@@ -176,7 +176,7 @@ def _add_turns(x: Value, first: Value, second: Value | None = None) -> Value:
     if second is None:
         return x + first
     bits = max(len(x), len(first)) + 1
-    wide_x, first, second = (sign_extended(each, bits) for each in (x, first, second))
+    wide_x, first, second = (resized(each, bits) for each in (x, first, second))
     # The mask changes nothing. Without it, Yosys spends LUTs on an OR that all lanes share.
     either = (first | second) & ~(first & second & wide_x)
     # Yosys takes the carries from the narrower operand, which must be the plain register.

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from amaranth import Cat, ClockSignal, Const, Instance, Module, Signal, Value, signed
+from amaranth import ClockSignal, Const, Instance, Module, Signal, Value, signed
 from amaranth.vendor import XilinxPlatform
 
-from hw.lib.pipeline import delay, register
+from hw.lib.pipeline import delay, register, resized
 
 #: The widths of a DSP48E1's signed ports. A narrower operand's sign fills the upper pins.
 A_BITS, B_BITS, D_BITS, P_BITS = 30, 18, 25, 48
@@ -98,16 +98,12 @@ def _primitive(
         i_CLK=ClockSignal(domain),
         i_INMODE=Const(_D_PLUS_A if pre_adds else _A_ALONE, 5),
         i_OPMODE=Const(_PRODUCT if cascade is None else _PRODUCT_PLUS_CASCADE, 7),
-        i_A=sign_extended(a, A_BITS),
-        i_B=sign_extended(b, B_BITS),
-        i_D=Const(0, D_BITS) if d is None else sign_extended(d, D_BITS),
+        i_A=resized(a, A_BITS),
+        i_B=resized(b, B_BITS),
+        i_D=Const(0, D_BITS) if d is None else resized(d, D_BITS),
         i_PCIN=Const(0, P_BITS) if cascade is None else cascade,
         o_P=partial,
         o_PCOUT=passed_on,
         **settings,
     )
     return partial, passed_on
-
-
-def sign_extended(value: Value, bits: int) -> Value:
-    return Cat(value, value[-1].replicate(bits - len(value)))

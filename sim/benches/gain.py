@@ -17,6 +17,8 @@ STEPS = 100
 @cocotb.parametrize(algorithm=list(Algorithm))
 async def narrows_sums(dut: Any, algorithm: Algorithm) -> None:
     config, rng = await begin(dut)
+    if algorithm and algorithm.tile not in config.winograd:
+        algorithm = Algorithm.DIRECT
     limit, shape = 1 << RESCALE_INPUT_BITS - 1, (STEPS, config.array.channels)
     expected = with_extremes(rng, -limit, limit - 1, shape)
     if algorithm:

@@ -15,7 +15,7 @@ hw/pe/table.py:
 hw/pe/weights.py:
   a diagonal fills one column wrongly: ["value if column == row else", "value if column in (row, 0) else"]
 hw/winograd/gain.py:
-  large sums wrap: ["top.all() | ~top.any()", "1"]
+  large sums wrap: ["sign & ~top.all(), ~sign & top.any()", "sign & ~top.all(), 0"]
   the top bit of a quotient is wrong: ["(-3, 6, 12, 24)", "(-3, 6, 12)"]
 hw/winograd/tile.py:
   lines come too close: ["lambda a: sizes[a][1] - 1", "lambda a: max(sizes[a][1] - 2, 0)"]

@@ -20,6 +20,8 @@ def test_transform_of_fewer_sizes(role, tiles, tiny):
     run_block("transform", UNITS[role](config), config, role=role)
 
 
-def test_remove_gain(tiny):
-    block = RemoveGain(tiny)
-    run_block("gain", block, tiny, latency=block.latency)
+@pytest.mark.parametrize("tiles", [(), (2,), (2, 4)])
+def test_remove_gain(tiny, tiles):
+    config = replace(tiny, winograd=tiles)
+    block = RemoveGain(config)
+    run_block("gain", block, config, latency=block.latency)
