@@ -1,6 +1,6 @@
 """The input, weight and output transform units."""
 
-from itertools import pairwise
+from functools import partial
 
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
@@ -54,28 +54,36 @@ class TileTransform(wiring.Component):
             return m
 
         channels = self._config.array.channels
-        rows, columns = (
-            LineTransform(
-                self._matrices, self._role, channels=channels, i_bits=i_bits, o_bits=o_bits
-            )
-            for i_bits, o_bits in pairwise(self._bits)
-        )
-        transpose = Transpose(self._matrices, rows.o.payload.shape())
-        m.submodules.rows, m.submodules.transpose, m.submodules.columns = rows, transpose, columns
+        # The output matrix has room for the bypass in the LUTs of its last adder.
+        merged = self._role == "output"
+        narrow, middle, wide = self._bits
+        one_pass = partial(LineTransform, self._matrices, self._role, channels=channels)
+        m.submodules.rows = rows = one_pass(i_bits=narrow, o_bits=middle)
+        m.submodules.transpose = transpose = Transpose(self._matrices, rows.o.payload.shape())
+        m.submodules.columns = columns = one_pass(i_bits=middle, o_bits=wide, bypassed=merged)
         wiring.connect(m, rows.o, transpose.i)
-        wiring.connect(m, transpose.o, columns.i)
         algorithm = register(m, self.algorithm)
         m.d.comb += [stage.algorithm.eq(algorithm) for stage in (rows, transpose, columns)]
 
-        bypasses = broadcast(
-            m, self.algorithm == Algorithm.DIRECT, users=channels, loads_each=self._bits[-1]
-        )
+        bypasses = broadcast(m, self.algorithm == Algorithm.DIRECT, users=channels, loads_each=wide)
+        passed = register(m, fires(self.i) & bypasses[0])
         m.d.comb += [
             self.i.ready.eq(self._has_room(m, algorithm, rows.i.valid)),
             rows.i.valid.eq(fires(self.i) & ~bypasses[0]),
             rows.i.payload.eq(self.i.payload),
-            self.o.valid.eq(register(m, Mux(bypasses[0], fires(self.i), columns.o.valid))),
         ]
+        if merged:
+            # A register between the passes gives this form the same latency as the other.
+            m.d.comb += [
+                columns.i.valid.eq(register(m, transpose.o.valid)),
+                columns.i.payload.eq(register(m, transpose.o.payload, keep=True)),
+                columns.bypass.eq(self.i.payload),
+                self.o.valid.eq(passed | columns.o.valid),
+                self.o.payload.eq(columns.o.payload),
+            ]
+            return m
+        wiring.connect(m, transpose.o, columns.i)
+        m.d.comb += self.o.valid.eq(passed | register(m, columns.o.valid))
         for channel, bypass in enumerate(bypasses):
             result = register(m, Mux(bypass, self.i.payload[channel], columns.o.payload[channel]))
             m.d.comb += self.o.payload[channel].eq(result)

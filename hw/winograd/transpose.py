@@ -1,11 +1,13 @@
 """The corner turn between the two passes of a Winograd transform."""
 
-from amaranth import Cat, Module, Signal
+from math import prod
+
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.layouts import per_algorithm
-from hw.lib.loops import Loop, tally
+from hw.lib.loops import Loop
 from hw.lib.pipeline import broadcast, delay, register
 from hw.lib.ram import Ram
 from hw.lib.streams import flow
@@ -15,7 +17,11 @@ from hw.winograd.line import line_sizes
 
 
 class Transpose(wiring.Component):
-    """Transposes tiles, in a double buffer of which one page is read while the other is written.
+    """Transposes tiles in place: each value is written where the last tile's was just read.
+
+    So a tile of `n` values needs only `n` entries. Value `k` lies at `k * stride` modulo `n - 1`,
+    and each tile's stride is the last one's times the number of columns. If the tile has fewer rows
+    than columns, writes could overtake reads, so tiles then alternate between two pages.
 
     Latency is `latency.TRANSPOSE`, from a tile's last value in to its first out. Throughput is one
     value in each cycle; columns leave no faster than the second pass can take them.
@@ -41,18 +47,29 @@ class Transpose(wiring.Component):
 
         write_column = Loop(m, final_column, self.i.valid)
         write_row = Loop(m, final_row, write_column.done)
-        write_page = Loop(m, 1, write_row.done)
 
         reading = Signal()
         beat = Loop(m, final_beat, reading)
         read_column = Loop(m, final_column, beat.done)
-        read_page = Loop(m, 1, read_column.done)
-        full_pages = tally(m, 2, up=write_row.done, down=read_column.done)
-        m.d.comb += reading.eq(full_pages.any())
-        m.d.comb += self.o.valid.eq(delay(m, reading & (beat.index <= final_row), self.latency - 1))
+        m.d.sync += reading.eq(write_row.done | reading & ~read_column.done)
+        reads = reading & (beat.index <= final_row)
+        m.d.comb += self.o.valid.eq(delay(m, reads, self.latency - 1))
 
-        write_address = Cat(write_column.index, write_row.index, write_page.index)
-        read_address = Cat(read_column.index, beat.index[: len(final_row)], read_page.index)
+        # One stride serves the tile that is being written and the one that is being read.
+        final = per_algorithm(self.algorithm, lambda a: prod(sizes[a]) - 1)
+        stride, next_stride = Signal(len(final), init=1), Signal(len(final), reset_less=True)
+        write_address = _walk(m, stride, final, advance=self.i.valid)
+        read_address = _walk(m, stride, final, advance=reads)
+        with m.If((write_row.index == 1) & write_column.first):
+            m.d.sync += next_stride.eq(write_address)
+        with m.If(self.algorithm != register(m, self.algorithm)):
+            m.d.sync += stride.eq(1)
+        with m.Elif(write_row.done):
+            m.d.sync += stride.eq(next_stride)
+        if any(rows < columns for rows, columns in sizes.values()):
+            write_address = Cat(write_address, Loop(m, 1, write_row.done).index)
+            read_address = Cat(read_address, Loop(m, 1, read_column.done).index)
+
         users, bits = len(self.i.payload), len(self.i.payload[0])
         write_enables = broadcast(m, self.i.valid, users=users, loads_each=bits)
         write_addresses = broadcast(m, write_address, users=users, loads_each=bits)
@@ -68,3 +85,12 @@ class Transpose(wiring.Component):
                 self.o.payload[channel].eq(ram.read.data),
             ]
         return m
+
+
+def _walk(m: Module, stride: Value, final: Value, *, advance: Value) -> Value:
+    """Returns `k * stride` modulo `final` after `k` advances, but `final` itself for the last."""
+    address = Signal(len(final))
+    moved = address + stride
+    with m.If(advance):
+        m.d.sync += address.eq(Mux(address == final, 0, Mux(moved > final, moved - final, moved)))
+    return address
