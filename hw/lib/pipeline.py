@@ -10,8 +10,6 @@ LOADS_PER_COPY = 200
 FAST_LOADS_PER_COPY = 60
 #: Vivado documents only "TRUE" and "FALSE" for this attribute.
 _KEEP = {"keep": "TRUE"}
-#: The attribute by which `hw.verilog` finds the private registers.
-UNMERGED = "unmerged"
 
 
 def register(
@@ -22,7 +20,11 @@ def register(
     domain: str = "sync",
     keep: bool = False,
 ) -> Signal:
-    """Returns `value` one cycle later. With `keep`, no DSP or shift LUT absorbs the flip-flop."""
+    """Returns `value` one cycle later.
+
+    With `keep`, it stays a flip-flop of its own: no DSP or shift LUT absorbs it, and it is not
+    merged with another.
+    """
     held = Signal.like(
         value,
         name=name or get_var_name(default="stage"),
@@ -69,7 +71,9 @@ def select(m: Module, choice: Value, *options: ValueLike) -> Signal:
     values = [Value.cast(each) for each in options]
     values += values[-1:] * ((1 << len(choice)) - len(values))
     starts = range(0, len(values[0]), 8)
-    choices = broadcast(m, choice, users=len(starts), loads_each=8 * max(len(values) // 2, 1))
+    # Unless each byte has its own choice, Yosys splits wide multiplexers to share their halves.
+    loads_each = LOADS_PER_COPY if len(values) > 2 else 8
+    choices = broadcast(m, choice, users=len(starts), loads_each=loads_each)
     chosen = Signal(len(values[0]), name=get_var_name(default="chosen"))
     for start, own in zip(starts, choices, strict=True):
         part = slice(start, start + 8)
@@ -79,9 +83,7 @@ def select(m: Module, choice: Value, *options: ValueLike) -> Signal:
 
 def private_register(m: Module, value: ValueLike, *, name: str, domain: str = "sync") -> Signal:
     """Returns a register that synthesis will not merge with another of the same value."""
-    copy = Signal.like(value, name=name, reset_less=True, attrs=_KEEP | {UNMERGED: "TRUE"})
-    m.d[domain] += copy.eq(value)
-    return copy
+    return register(m, value, name=name, domain=domain, keep=True)
 
 
 def add_or_subtract(plain: Value, other: Value, bits: int, *, subtract: ValueLike = 0) -> Value:

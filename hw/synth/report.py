@@ -47,6 +47,7 @@ def summary(
 def details(netlist: Netlist, timing: Timing, domains: list[Domain]) -> str:
     sections = {
         "Size by block (logic counts towards a register that it feeds)": _blocks(netlist),
+        "LUTs by the register or memory that they feed": _luts_by_register(netlist),
         "Cells": tabulate(Counter(cell.kind for cell in netlist.cells).most_common()),
     }
     for domain in domains:
@@ -87,6 +88,24 @@ def _blocks(netlist: Netlist) -> str:
         for name in sorted(blocks)
     ]
     return tabulate(rows, ["block", *(field.name for field in fields(Resources))])
+
+
+def _luts_by_register(netlist: Netlist) -> str:
+    """Lists the largest, and every one that has shift registers, which flip-flops could replace."""
+    groups: dict[str, list[Cell]] = defaultdict(list)
+    for cell in netlist.cells:
+        groups[_family(netlist.cell_name(cell)).removesuffix("$#")].append(cell)
+    rows = [
+        (
+            count_resources(cells, netlist.ultra_rams).lut,
+            sum(cell.kind.startswith("SRL") for cell in cells),
+            name,
+        )
+        for name, cells in groups.items()
+    ]
+    ranked = enumerate(sorted(rows, reverse=True))
+    shown = [row for rank, row in ranked if row[1] or (row[0] and rank < 2 * _REGISTERS_SHOWN)]
+    return tabulate(shown, ["lut", "as shift registers", "register"])
 
 
 def _clocked_cells(netlist: Netlist, domain: Domain) -> str:

@@ -3,7 +3,7 @@
 from amaranth import ClockDomain, Module, Signal, signed
 from amaranth.lib.memory import Memory
 
-from hw.lib.pipeline import private_register
+from hw.lib.pipeline import delay, private_register, register
 from hw.verilog import to_verilog
 
 
@@ -50,6 +50,12 @@ class Design:
             addend = addends[adder % copies]
             total = other + (addend if adder else addend[-1].as_signed())
             self.sink(m, self.register(m, domain, total, "total"))
+
+    def delay_line(self, name, *, keep):
+        """Three registers of 8 bits, of which `keep` applies only to the middle one."""
+        m = self.block(name)
+        first = register(m, self.port(8))
+        m.d.comb += self.port(8).eq(delay(m, register(m, first, keep=keep), 1))
 
     def memory(self, name, domain, width, depth, read_domain=None, **attrs):
         m = self.block(name)

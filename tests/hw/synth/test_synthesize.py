@@ -25,6 +25,8 @@ def test_design_within_the_rules(tmp_path):
     design.broadcast("spread", "fast", loads=64)
     design.shared_addend("copied", "fast", adders=8, copies=2)
     design.shared_addend("slow_sums", "sync", adders=6)
+    design.delay_line("packed", keep=False)
+    design.delay_line("kept", keep=True)
     result, text = synthesize_in(tmp_path, design)
 
     assert result.violations == []
@@ -34,6 +36,8 @@ def test_design_within_the_rules(tmp_path):
     assert (slow["carry_chains"], fast["carry_chains"]) == (6, 4)
     assert re.search(r"^fast_clk .* 64 +64 +4 +4$", result.summary, re.MULTILINE)
     assert re.search(r"^copied +0 +0 +80 ", text, re.MULTILINE)  # A copy takes no LUT.
+    assert re.search(r"^kept +0 +0 +0 +24 ", text, re.MULTILINE)
+    assert re.search(r"^ +8 +8 +packed\.", text, re.MULTILINE)
     # The wide adder is too slow for the fast clock, and must not count against it.
     assert 1.0 < fast["logic_ns"] < 2.0 < 3.0 < slow["logic_ns"] < 3.5
     assert re.search(r"^small +0 +0 +4 ", text, re.MULTILINE)  # One RAM32M is four LUTs.
