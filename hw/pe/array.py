@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from amaranth import Cat, Module, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from hw.lib.phase import Phases
 from hw.lib.pipeline import broadcast, delay, private_register, register, resized
@@ -25,7 +26,8 @@ class Array(wiring.Component):
         (x0 + w1) * (x1 + w0) = x0 * w0 + x1 * w1  +  x0 * x1  +  w0 * w1
 
     `sums` adds the left side over all pairs of input channels. `excess` is a lane's sum of
-    `x0 * x1`, to be subtracted later; the compiler subtracts `w0 * w1` from the bias.
+    `x0 * x1`, to be subtracted later; the compiler subtracts `w0 * w1` from the bias. Both
+    outputs may carry the same constant offset, which that subtraction removes.
 
     Each sum is a cascade of DSPs. With an `array_ratio` of 2 they run at twice the core's clock,
     and a cascade serves two output channels in each core cycle.
@@ -52,6 +54,9 @@ class Array(wiring.Component):
         lanes = config.array.lanes
         input_bits = transformed_bits(config.winograd, "input", 8)
         weight_bits = transformed_bits(config.winograd, "weight", 8)
+        # Each factor is a sum of two operands, and a cascade adds `channels / 2` products.
+        whole = 2 * (max(input_bits, weight_bits) + 1) + exact_log2(channels // 2)
+        self._sum_bits = min(whole, SUM_BITS)
         super().__init__(
             {
                 "inputs": In(signed(input_bits)).array(lanes, channels),
@@ -89,8 +94,8 @@ class Array(wiring.Component):
                     for s in stages
                 ]
                 results = zip(self.sums[lane][c::cascades], self._cascade(m, dsps), strict=True)
-                m.d.comb += [port.eq(result) for port, result in results]
-            m.d.comb += self.excess[lane].eq(self._excess(m, inputs))
+                m.d.comb += [port.eq(self._offset(result)) for port, result in results]
+            m.d.comb += self.excess[lane].eq(self._offset(self._excess(m, inputs)))
         return m
 
     def _skewed(self, m: Module, values: Sequence[Value], *, stage: int) -> list[Value]:
@@ -151,9 +156,18 @@ class Array(wiring.Component):
         """Returns the sum of each array cycle of a core cycle, back in the core's clock domain."""
         partial = sum_of_products(m, self._platform, dsps, self._domain)
         return [
-            register(m, delay(m, partial[:SUM_BITS], age, domain=self._domain), name="result")
+            register(
+                m, delay(m, partial[: self._sum_bits], age, domain=self._domain), name="result"
+            )
             for age in reversed(range(self._ratio))
         ]
+
+    def _offset(self, total: Value) -> Value:
+        """Adds half its range to a signed total, unless it fills `SUM_BITS`.
+
+        It then has no sign to extend, so the upper bits of an accumulator need no LUT.
+        """
+        return total if len(total) == SUM_BITS else Cat(total[:-1], ~total[-1])
 
     def _excess(self, m: Module, inputs: Sequence[Value]) -> Signal:
         """Returns one lane's sum of `x0 * x1`, aligned with `sums`."""
@@ -168,7 +182,7 @@ class Array(wiring.Component):
             dsps.append(Operands(*feeds))
         first, *rest = self._cascade(m, dsps)
         wait = self.latency - latency.cascade(length, self._ratio)
-        return delay(m, sum(rest, first)[:SUM_BITS], wait, keep=True)
+        return delay(m, sum(rest, first)[: self._sum_bits], wait, keep=True)
 
 
 def _add_turns(x: Value, first: Value, second: Value | None = None) -> Value:

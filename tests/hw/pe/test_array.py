@@ -31,6 +31,10 @@ def test_synthesised_netlist(pynq_z2):
     check(board_config(board) if board else replace(pynq_z2, array=spec.Array(8, 1)), gates=True)
 
 
+def test_narrow_sums_without_winograd(pynq_z2):
+    check(replace(pynq_z2, array=spec.Array(8, 1), winograd=()), gates=False)
+
+
 def test_more_lanes_than_share_a_weight_register(pynq_z2):
     check(replace(pynq_z2, array=spec.Array(8, 5)), gates=False)
 
