@@ -136,9 +136,9 @@ class Registers(wiring.Component):
         ]
         previous_cycles = Signal(32, reset_less=True)
         with m.If(start):
-            m.d.sync += previous_cycles.eq(cycles)
-        with m.If(start | supervisor.enable):
-            m.d.sync += retired.eq(Mux(start, 0, self.retired))
+            m.d.sync += [previous_cycles.eq(cycles), retired.eq(0)]
+        with m.Elif(supervisor.enable):
+            m.d.sync += retired.eq(self.retired)
         self._interrupt(m, supervisor.done, commands(Control.ACKNOWLEDGE), clears=starts | aborts)
         m.d.comb += self.status.eq(Cat(supervisor.busy, self.irq, supervisor.causes, queued))
         fault_source = supervisor.fault_source

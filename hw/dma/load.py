@@ -1,6 +1,6 @@
 """Turns beats from DDR into scratchpad words."""
 
-from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -70,8 +70,7 @@ class Loader(wiring.Component):
         with m.If(emits):
             m.d.sync += byte.eq(advanced)
 
-        starts_row = work.begins | word.done
-        with m.If(starts_row):
+        with m.If(work.begins | word.done):
             first_byte = Mux(work.begins, job.offset[:byte_bits], next_row_byte)
             m.d.sync += [
                 missing.eq(word_beats + 1),
@@ -79,8 +78,10 @@ class Loader(wiring.Component):
                 next_row_byte.eq(first_byte + job.stride[:byte_bits]),
             ]
 
+        # Where the next word starts in its row.
+        position = word.offset(job.word_stride, len(job.valid_end) + 1)
         before_start, before_end = (
-            self._bytes_before(m, limit, starts_row, emits)
+            self._bytes_before(register(m, limit - position, name="left"))
             for limit in (job.valid_start, job.valid_end)
         )
         codes = self._codes(m, byte, before_end & ~before_start)
@@ -102,7 +103,10 @@ class Loader(wiring.Component):
         return m
 
     def _codes(self, m: Module, byte: Value, real: Value) -> Value:
-        """Returns the word that starts at `byte`, with padding where it is not `real`."""
+        """Returns the word that starts at `byte`, with padding where it is not `real`.
+
+        `real` comes a cycle after `byte`.
+        """
         word_bytes, beat_bytes = self._config.word_bytes, self._config.beat_bytes
         newest = register(m, self.i.payload)
         beats = [Signal.like(newest, name="window") for _ in range(word_bytes // beat_bytes + 1)]
@@ -111,23 +115,20 @@ class Loader(wiring.Component):
             with m.If(shift):
                 m.d.sync += beat.eq(following)
 
-        # Two levels of multiplexers: by four bytes, and then by one.
-        fours = (Cat(beats)[8 * at :][: 8 * (word_bytes + 3)] for at in range(0, beat_bytes, 4))
-        near = register(m, select(m, byte[2:], *fours))
-        ones = (near[8 * at :][: 8 * word_bytes] for at in range(4))
-        aligned = select(m, register(m, byte[:2]), *ones)
+        # Two levels of multiplexers: by one byte, and then by four beside the padding.
+        ones = (Cat(beats)[8 * at :][: 8 * (word_bytes + beat_bytes - 4)] for at in range(4))
+        near = register(m, select(m, byte[:2], *ones))
+        fours = (near[8 * at :][: 8 * word_bytes] for at in range(0, beat_bytes, 4))
+        aligned = select(m, register(m, byte[2:]), *fours)
         padding = self.jobs.payload.padding
         codes = (
             Mux(keep, aligned.word_select(index, 8), padding.word_select(index % PADDING_BYTES, 8))
-            for index, keep in enumerate(delay(m, real, 2))
+            for index, keep in enumerate(register(m, real))
         )
         return register(m, Cat(codes), name="codes")
 
-    def _bytes_before(self, m: Module, limit: Value, starts_row: Value, emits: Value) -> Value:
-        """For each byte of the next word, whether it lies before byte `limit` of the row."""
-        left = Signal(signed(len(self.jobs.payload.valid_end) + 1), reset_less=True)
-        with m.If(starts_row | emits):
-            m.d.sync += left.eq(Mux(starts_row, limit, left - self.jobs.payload.word_stride))
+    def _bytes_before(self, left: Value) -> Value:
+        """For each byte of a word, whether it lies before a limit that is `left` bytes away."""
         word_bits = exact_log2(self._config.word_bytes)
         return Cat(
             ~left[-1] & (left[word_bits:-1].any() | (left[:word_bits] > index))

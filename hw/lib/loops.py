@@ -23,20 +23,25 @@ class Loop:
         self.first = self.index == 0
         self.last = (self.index == final) | cut
         self.done = advance & self.last
-        with m.If(advance):
-            m.d.sync += self.index.eq(Mux(self.last, 0, self.index + 1))
+        self._step(self.index, 1)
 
     def offset(self, stride: ValueLike, bits: int) -> Signal:
         """Returns `index * stride`, by repeated addition, so that it needs no multiplier."""
         offset = Signal(bits, name=get_var_name(default="offset"))
-        with self._m.If(self.advance):
-            self._m.d.sync += offset.eq(Mux(self.last, 0, offset + stride))
+        self._step(offset, stride)
         return offset
+
+    def _step(self, counter: Signal, stride: ValueLike) -> None:
+        # With the zero outside the enable, it takes the flip-flops' reset pin and no LUT.
+        with self._m.If(self.done):
+            self._m.d.sync += counter.eq(0)
+        with self._m.Elif(self.advance):
+            self._m.d.sync += counter.eq(counter + stride)
 
 
 def tally(m: Module, bits: int, *, up: ValueLike, down: ValueLike) -> Signal:
     """Returns an up-down counter, such as the number of entries in a queue."""
     level = Signal(bits, name=get_var_name(default="level"))
     with m.If(up ^ down):
-        m.d.sync += level.eq(level + Mux(up, 1, -1))
+        m.d.sync += level.eq(level - Mux(up, -1, 1))
     return level
