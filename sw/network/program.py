@@ -77,7 +77,9 @@ class LayerEntry:
     weight_address: Span
     weight_bytes: int  #: Less than their span, if other layers' lie between.
     descriptors: int
+    #: For a layer on the depthwise engine, only those that the array's work does not hide.
     predicted_cycles: int
+    engine: str = "array"  #: Or "depthwise".
 
 
 @dataclass(frozen=True)
