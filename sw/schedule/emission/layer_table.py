@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from hw.spec.descriptors import Conv, Weights
+from hw.spec.descriptors import Conv, Kind, Weights
 from sw.network.program import LayerEntry, Span
 from sw.schedule.emission.emitter import Emitter
 from sw.schedule.search.fusion import Segment
@@ -43,6 +43,7 @@ def layer_table(
                 weight_bytes=sum(ends.values()) - sum(ends),
                 descriptors=counts[operation.index],
                 predicted_cycles=cycles[operation.index],
+                engine="depthwise" if plan.engine.kind == Kind.DEPTHWISE else "array",
             )
         )
     return tuple(entries)

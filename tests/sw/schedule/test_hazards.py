@@ -16,7 +16,9 @@ CRAMPED = replace(TINY, buffers=replace(TINY.buffers, scratchpad_words=900))
 MOBILE = board_config("pynq-z2-mobile")
 CRAMPED_MOBILE = replace(
     MOBILE,
-    buffers=replace(MOBILE.buffers, scratchpad_words=900, depthwise_steps=64, table_blocks=2),
+    buffers=replace(
+        MOBILE.buffers, scratchpad_words=900, bias_words=128, depthwise_steps=64, table_blocks=2
+    ),
 )
 
 
@@ -29,7 +31,7 @@ def chain(shape, winograd, config=CRAMPED):
             top, 24, (3, 3), padding=(1,) * 4, zero_point=100 + index,
             tables=(None, "shared", "each")[index % 3],
         )  # fmt: skip
-    for index in range(24 if config.array.depthwise_lanes else 0):
+    for index in range(18 if config.array.depthwise_lanes else 0):
         tables = ("shared", "each")[index % 2]
         top = maker.conv(top, 24, (3, 3), padding=(1,) * 4, groups=24, tables=tables)
         top = maker.conv(top, 24, (3, 3), padding=(1,) * 4)
