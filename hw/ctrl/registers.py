@@ -1,5 +1,8 @@
 """The registers of `hw.spec.registers`."""
 
+from functools import reduce
+from operator import or_
+
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -10,6 +13,7 @@ from hw.ctrl.lite import LiteSlave
 from hw.ctrl.supervisor import ENGINES_STATE, Supervisor
 from hw.dma.bursts import WINDOW
 from hw.lib import axi
+from hw.lib.pipeline import register
 from hw.lib.reset import add_with_own_reset
 from hw.spec import registers
 from hw.spec.config import Config
@@ -73,17 +77,17 @@ class Registers(wiring.Component):
         readable = self._settings(m, slave.writes, supervisor, queued)
         readable |= self._run(m, slave.writes, supervisor, queued)
         readable |= {Register.ID: registers.CORE_ID, Register.FINGERPRINT: self._config.fingerprint}
-        plain = Signal(32, reset_less=True)
-        m.d.sync += plain.eq(0)
-        for address, value in readable.items():
-            with m.If(slave.read_address == address):
-                m.d.sync += plain.eq(value)
+        # Each is zero unless it is addressed, so an OR takes the place of a wide multiplexer.
+        addressed = [
+            register(m, Mux(slave.read_address != address, 0, value), name="addressed")
+            for address, value in readable.items()
+        ]
 
         window_bits = exact_log2(registers.COUNTER_SLOTS * registers.COUNTER_SLOT_BYTES)
         in_counters = slave.read_address[window_bits:] == registers.COUNTERS_BASE >> window_bits
         m.d.comb += [
             self.counter_address.eq(slave.read_address[2:]),
-            slave.read_data.eq(Mux(in_counters, self.counter, plain)),
+            slave.read_data.eq(reduce(or_, addressed, Mux(in_counters, self.counter, 0))),
         ]
         return m
 

@@ -147,9 +147,8 @@ class Circuit:
         index = Mux(self._starts, 0, self._row.index + 1) if timed_as.age < 0 else self._row.index
         setting = Signal(range(max(settings.values()) + 1))
         for row, value in settings.items():
-            with m.If(
-                (self._algorithm == row[0]) & (index == row[1]) if row else self._row.advance == 0
-            ):
+            now = (self._algorithm == row[0]) & (index == row[1]) if row else self._row.advance == 0
+            with m.If(now):
                 m.d.comb += setting.eq(value)
         timed = delay(m, setting, max(timed_as.age, 0), keep=True)
         return broadcast(m, timed, users=channels, loads_each=self._bits + 8)

@@ -50,7 +50,7 @@ class TileTransform(wiring.Component):
         if not self._matrices:
             m.d.comb += self.i.ready.eq(1)
             m.d.comb += self.o.valid.eq(register(m, self.i.valid))
-            m.d.comb += self.o.payload.eq(register(m, self.i.payload))
+            m.d.comb += self.o.payload.eq(register(m, self.i.payload, keep=True))
             return m
 
         channels = self._config.array.channels

@@ -38,6 +38,7 @@ async def slides_a_word_along_each_row(dut: Any) -> None:
                 padded = np.resize(np.frombuffer(padding, np.uint8), word)
                 codes = np.where((start <= at) & (at < end), memory[first + at], padded)
                 write = {"data": codes.tolist(), "address": address + row * words + index}
+                write["bank"] = write["address"] % config.array.banks
                 expected.append(layouts.scratchpad_write(config).const(write).as_bits())
 
     cocotb.start_soon(send(dut, "jobs", jobs, pauses(rng)))

@@ -14,7 +14,8 @@ from hw.spec.winograd import Algorithm, Matrix, Role, matrices_for, transformed_
 from sim.benches.support import begin, pack, pauses, receive, send, settings, with_extremes
 from sim.clocking import PERIOD_NS
 
-TILES = 40
+#: Odd, so that each algorithm leaves the transpose buffer in another order than it found it.
+TILES = 41
 LONGEST_LATENCY = 80
 
 

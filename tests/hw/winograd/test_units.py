@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
@@ -14,7 +15,7 @@ def test_transform_of_both_sizes(role, tiny):
     run_block("transform", UNITS[role](tiny), tiny, role=role)
 
 
-@pytest.mark.parametrize(("role", "tiles"), [("output", (2,)), ("weight", (4,)), ("input", ())])
+@pytest.mark.parametrize(("role", "tiles"), [*product(UNITS, [(2,), (4,)]), ("input", ())])
 def test_transform_of_fewer_sizes(role, tiles, tiny):
     config = replace(tiny, winograd=tiles)
     run_block("transform", UNITS[role](config), config, role=role)
