@@ -73,10 +73,15 @@ def _chain(m: Module, inputs: list[list[Value]], weights: list[list[Value]]) -> 
         age, shift = adder // _ADDERS_PER_CYCLE, 2 * place
         partial = _partial_product(m, inputs[tap][age], weights[tap][age], place)
         most += _MOST_PARTIAL << shift
-        total = Cat(total[:shift], total[shift:] + partial)[: most.bit_length()]
+        high = _add(total[shift:], partial, most.bit_length() - shift) if adder else partial
+        total = Cat(total[:shift], high)
         if (adder + 1) % _ADDERS_PER_CYCLE == 0:
             total = register(m, total, name="total", keep=True)
     return total
+
+
+def _add(total: Value, partial: Value, bits: int) -> Value:
+    return (Cat(0, total) - Cat(1, ~partial, Const(-1, bits)))[1:][:bits]
 
 
 def _partial_product(m: Module, x: Value, weight: Value, place: int) -> Value:
