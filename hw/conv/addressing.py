@@ -70,10 +70,11 @@ def walk_items(
     It becomes `following` with each lane, and returns to the bundle's first item for each further
     block. `start` is a condition, and the item to load when that holds.
     """
-    bundle_start = Signal.like(item)
+    bundle_start = Signal.like(item, reset_less=True)
+    with m.If(lane.first):
+        m.d.sync += bundle_start.eq(item)
+    returns = lane.last & ~block.last
     with m.If(start[0]):
-        m.d.sync += [item.eq(start[1]), bundle_start.eq(start[1])]
-    with m.Elif(block.done):
-        m.d.sync += [item.eq(following), bundle_start.eq(following)]
-    with m.Elif(lane.advance):
-        m.d.sync += item.eq(Mux(lane.last, bundle_start, following))
+        m.d.sync += item.eq(start[1])
+    with m.Elif(lane.advance & ~(returns & lane.first)):
+        m.d.sync += item.eq(Mux(returns, bundle_start, following))

@@ -20,9 +20,9 @@ from hw.winograd.gain import RemoveGain
 class OutputStage(wiring.Component):
     """Turns sums into codes: bias, Winograd gain, rescaling, activation table and pooling.
 
-    `hw.spec.arithmetic` gives the formula. Latency is `latency.OUTPUT_STAGE`, less
-    `latency.DIVIDE_BY_NINE` in a core without F(4x4,3x3), and plus `latency.SHARED_RESCALER` in one
-    whose channels share DSPs. Throughput is one vector in each cycle, and it never stalls.
+    `hw.spec.arithmetic` gives the formula. Latency is `latency.OUTPUT_STAGE`, or a few cycles more
+    or less in a core with shared rescalers or without F(4x4,3x3). Throughput is one vector in each
+    cycle, and it never stalls.
 
     Members:
         job: The descriptor in progress. It must hold until `finished`.

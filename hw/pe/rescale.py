@@ -116,7 +116,7 @@ class Rescale(wiring.Component):
             m.d.sync += offered.eq(Mux(product, value, Mux(value[-1], negative, scale.multiplier)))
             with m.If(~keep):
                 m.d.sync += factor.eq(offered)
-            values.append(delay(m, value, 2))
+            values.append(delay(m, value, 2, keep=self._sharing > 1))
             factors.append(factor)
 
         if self._sharing > 1:
@@ -132,11 +132,13 @@ class Rescale(wiring.Component):
 
     def _accumulate(self, m: Module, scaled: list[Signal], tags: list[data.View]) -> list[Signal]:
         """Adds, in cycle 5, either an average's sum so far or the zero point and the rounding."""
-        half = Mux(self.wide & (not self._plain), 1 << FRACTION_BITS - 9, 1 << FRACTION_BITS - 1)
-        start = register(m, self.zero_point.shift_left(FRACTION_BITS) | half)
+        zero_point = register(m, self.zero_point).shift_left(FRACTION_BITS)
         if self._plain:
+            start = zero_point | 1 << FRACTION_BITS - 1
             return [register(m, (each + start)[:_TOTAL_BITS], name="total") for each in scaled]
 
+        half = Mux(self.wide, 1 << FRACTION_BITS - 9, 1 << FRACTION_BITS - 1)
+        start = zero_point | register(m, half)
         users = len(scaled)
         read_slot, write_slot = (Cat(tag.half, tag.block) for tag in (tags[3], tags[4]))
         read_slots = broadcast(m, read_slot, users=users, loads_each=_TOTAL_BITS // 2 + 4)

@@ -1,11 +1,11 @@
 """Accumulators, and the buffer between the array and the output stage."""
 
-from amaranth import Array, Cat, Module, ResetSignal, Signal
-from amaranth.lib import wiring
+from amaranth import Array, Cat, Const, Module, ResetSignal, Signal, Value
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from hw import layouts
-from hw.lib.pipeline import broadcast, delay, register
+from hw.lib.pipeline import LOADS_PER_COPY, add_or_subtract, broadcast, delay, register
 from hw.lib.ram import Ram
 from hw.spec.arithmetic import SUM_BITS
 from hw.spec.config import Config
@@ -72,11 +72,8 @@ class Results(wiring.Component):
         clears = broadcast(m, finished | ResetSignal(), users=users, loads_each=bits)
         write_enables = broadcast(m, finished, users=users, loads_each=bits // 3)
         write_addresses = broadcast(m, write_address, users=users, loads_each=bits // 3)
-        read_addresses = broadcast(m, self.port.address, users=users, loads_each=bits)
-        mux_luts = width * ((len(self.sums) + 3) // 4)
-        lanes = broadcast(m, delay(m, self.port.lane, 1), users=users, loads_each=mux_luts)
 
-        chosen = []
+        rings = []
         for index, steps in enumerate(columns):
             # Clearing a register is free, but a multiplexer before the adder is not.
             so_far = [Signal(width, name="so_far", reset_less=True) for _ in steps]
@@ -90,12 +87,25 @@ class Results(wiring.Component):
                 ring.write.en.eq(write_enables[index]),
                 ring.write.addr.eq(write_addresses[index]),
                 ring.write.data.eq(Cat(totals)),
-                ring.read.addr.eq(read_addresses[index]),
             ]
-            by_lane = Array(ring.read.data.word_select(lane, width) for lane in range(len(steps)))
-            chosen.append(register(m, by_lane[lanes[index]], name="chosen"))
+            rings.append(ring)
 
-        excess = chosen.pop() if self._paired else 0
-        for result, total in zip(self.port.sums, chosen, strict=True):
-            m.d.comb += result.eq(register(m, (total - excess)[:width]))
+        # The excess is read a cycle early, so that choosing a lane can share the adders' LUTs.
+        less = register(m, -self._read(m, [rings.pop()], 0)[0]) if self._paired else Const(0)
+        for result, total in zip(self.port.sums, self._read(m, rings, 1), strict=True):
+            net = add_or_subtract(less, total, width) if self._paired else total
+            m.d.comb += result.eq(register(m, net))
         return m
+
+    def _read(self, m: Module, rings: list[Ram], wait: int) -> list[Value]:
+        """Returns the port's entry and lane of each ring, two cycles after `wait` more."""
+        lanes, width, users = len(self.sums), self._bits, len(rings)
+        address, lane = delay(m, self.port.address, wait), delay(m, self.port.lane, wait + 1)
+        addresses = broadcast(m, address, users=users, loads_each=lanes * width)
+        m.d.comb += [ring.read.addr.eq(copy) for ring, copy in zip(rings, addresses, strict=True)]
+        by_lane = data.ArrayLayout(width, lanes)
+        choices = broadcast(m, lane, users=users, loads_each=LOADS_PER_COPY)
+        return [
+            Value.cast(Array(by_lane(ring.read.data))[choice])
+            for ring, choice in zip(rings, choices, strict=True)
+        ]
