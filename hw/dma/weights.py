@@ -7,6 +7,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from hw import layouts
+from hw.dma.tables import TableUnpacker
 from hw.lib.loops import Loop
 from hw.lib.streams import Narrow, Widen, Work, fires, flow
 from hw.spec.config import Config
@@ -23,8 +24,8 @@ class WeightLoader(wiring.Component):
     Winograd, nine words in a row are 3x3 kernels, and become one row in each of 16 or 36
     consecutive matrices.
 
-    Latency is the weight transform's, and at most one cycle more. Throughput is one word in and one
-    row out in each cycle, whichever is the limit.
+    Latency is the weight transform's or the table unpacker's, and at most one cycle more.
+    Throughput is one word in and one row out in each cycle, whichever is the limit.
 
     Members:
         jobs: `Weights` descriptors. Each is taken with its last write.
@@ -53,6 +54,7 @@ class WeightLoader(wiring.Component):
         m = Module()
         config, job = self._config, self.jobs.payload
         m.submodules.transform = transform = WeightTransform(config)
+        m.submodules.unpacker = unpacker = TableUnpacker(config)
         words = self._words(m)
 
         table, scales, biases, weights = (
@@ -61,7 +63,13 @@ class WeightLoader(wiring.Component):
         code_bits = exact_log2(TABLE_WORDS)
         first_code = job.table_address.shift_left(code_bits)
         final_code = Cat(Const(-1, code_bits), job.tables)
-        table_done = self._entries(m, table, words, 1, first_code, final_code)
+        table_done = self._entries(m, table, unpacker.o, 1, first_code, final_code)
+        tables_read = Loop(m, job.tables, unpacker.ends_block)
+        m.d.comb += [
+            unpacker.packed.eq(job.packed),
+            unpacker.i.payload.eq(words.payload),
+            table.valid.eq(unpacker.o.valid),
+        ]
         scales_done = self._entries(m, scales, words, SCALE_WORDS, job.scale_address, job.scales)
         biases_done = self._entries(m, biases, words, PARAMETER_WORDS, job.bias_address, job.biases)
         final_tap = Mux(job.algorithm == Algorithm.DIRECT, 0, KERNEL_SIZE**2 - 1)
@@ -76,7 +84,7 @@ class WeightLoader(wiring.Component):
                 with m.Else():
                     m.next = "Scales"
             for state, sink, done, following in (
-                ("Table", table, table_done, "Idle"),
+                ("Table", unpacker.i, tables_read.done, "Idle"),
                 ("Scales", scales, scales_done, "Biases"),
                 ("Biases", biases, biases_done, "Weights"),
                 ("Weights", transform.i, read.done, "Idle"),

@@ -12,7 +12,6 @@ from enum import IntEnum
 from typing import Any, ClassVar
 
 from hw.spec.registers import COUNTER_SLOTS
-from hw.spec.winograd import Algorithm
 
 DESCRIPTOR_BYTES = 64
 KIND_BITS = 3
@@ -99,6 +98,7 @@ class Weights(Descriptor):
     length: int = count(24, "Bytes at each offset")
     depthwise: int = number(1, "Write the depthwise engine's memories; a matrix has three rows")
     activation_table: int = number(1, "Copy activation tables instead")
+    packed: int = number(1, "The tables come as four-bit differences")
     table_address: int = number(TABLE_ADDRESS_BITS, "First slot of the table memory")
     tables: int = count(TABLE_ADDRESS_BITS, "Slots of activation tables")
     scale_address: int = number(SCALE_ADDRESS_BITS, "First entry of the scale memory")
@@ -218,11 +218,6 @@ class Conv(Descriptor):
     output_row_stride: int = number(ADDRESS_BITS, "Words from one output row to the next")
     output_block_stride: int = number(ADDRESS_BITS, "Words from one output block to the next")
     output_column_stride: int = number(7, "Words from one output column to the next")
-
-    @property
-    def steps(self) -> int:
-        """The words of one patch, which are also the array's steps for one output block."""
-        return self.depth * Algorithm(self.algorithm).positions
 
 
 @dataclass

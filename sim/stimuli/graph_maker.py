@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from hw.spec.arithmetic import FRACTION_BITS, MULTIPLIER_BITS, SHIFTS, WEIGHT_LIMIT
 from hw.spec.config import Config
+from hw.spec.tables import DIFFERENCES
 from sw.compiler import schedule_model
 from sw.layers.base import Shape
 from sw.layers.ports import Port
@@ -91,6 +92,9 @@ class GraphMaker:
                 np.arange(256, dtype=np.uint8), (channels if tables == "each" else 1, 1)
             )
             settings["tables"] = self.rng.permuted(codes, axis=1)
+            if self.rng.integers(2):  # Smooth enough to be packed.
+                walk = self.rng.choice(DIFFERENCES, codes.shape).cumsum(axis=1)
+                settings["tables"] = (settings["tables"][:, :1] + walk).astype(np.uint8)
         # The scale depends on the layer's size, and so comes after.
         settings |= dict.fromkeys(("bias", "multiplier", "shift"), bias)
         layer = kind(name=name, inputs=inputs, output=name, weights=weights, **settings)

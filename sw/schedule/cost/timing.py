@@ -64,8 +64,9 @@ class ConvShape(NamedTuple):
             ports, banks, conv.columns, conv.stride_x % banks, conv.input_row_stride % banks
         )
         return cls(
-            algorithm, (conv.bundles - 1) * lanes + conv.last_lanes, conv.output_blocks, conv.steps,
-            2 if conv.wide or conv.product else 1, bool(conv.channelwise), conv.kind, passes,
+            algorithm, (conv.bundles - 1) * lanes + conv.last_lanes, conv.output_blocks,
+            conv.depth * algorithm.positions, 2 if conv.wide or conv.product else 1,
+            bool(conv.channelwise), conv.kind, passes,
         )  # fmt: skip
 
 
@@ -80,6 +81,8 @@ def weight_load_cycles(config: Config, load: Weights) -> int:
     on_the_bus = ddr_cycles(size, config.ddr, config.clocks.core_mhz)
     each = ROW_TAPS if load.depthwise else 1 if load.diagonal else config.array.channels
     rows = load.matrices * algorithm.positions * each
+    if load.activation_table:
+        rows = load.tables * TABLE_WORDS
     return max(on_the_bus, size // config.word_bytes, rows) + _WEIGHT_LATENCY[algorithm]
 
 

@@ -11,6 +11,7 @@ from hw.spec.config import Config
 from hw.spec.depthwise import ROW_TAPS, product_offset
 from hw.spec.descriptors import TABLE_WORDS, Kind, Weights
 from hw.spec.registers import BUFFER_ALIGNMENT
+from hw.spec.tables import pack
 from hw.spec.winograd import GAIN_SHIFT, TRANSFORMS, Algorithm
 from sw.schedule.lowering.operations import Operation
 from sw.schedule.lowering.taps import tap_weights
@@ -41,9 +42,9 @@ class Constants:
         blocks = chunk.blocks if operation.has_channel_tables else range(1)
         if (operation, blocks) not in self._tables:
             own = np.resize(tables[blocks.start * width :], (len(blocks), width, TABLE_WORDS))
-            self._tables[operation, blocks] = self._store(
-                own.swapaxes(1, 2).tobytes(), plan.table_load(len(blocks))
-            )
+            entries, load = own.swapaxes(1, 2), plan.table_load(len(blocks))
+            stream = pack(entries) if load.packed else entries
+            self._tables[operation, blocks] = self._store(stream.tobytes(), load)
         return self._tables[operation, blocks]
 
     def _add(self, plan: Plan, chunk: Chunk) -> Iterator[Weights]:

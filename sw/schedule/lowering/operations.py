@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from hw.spec.tables import can_pack
 from sw.layers.windows import ceil_div
 from sw.network.quantized import FusedGlobalAverage, QuantizedConv
 from sw.schedule.lowering.geometry import Box, Region, Window
@@ -117,6 +118,10 @@ class Operation:
     def has_channel_tables(self) -> bool:
         """Whether each block of channels needs its own activation tables to be loaded."""
         return self.layer.tables is not None and len(self.layer.tables) > 1
+
+    @cached_property
+    def packs_tables(self) -> bool:
+        return self.layer.tables is not None and can_pack(self.layer.tables)
 
     @cached_property
     def output_cycles(self) -> int:

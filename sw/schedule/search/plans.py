@@ -18,6 +18,7 @@ from hw.spec.descriptors import (
     Weights,
     bit_fields,
 )
+from hw.spec.tables import PACKED_WORDS
 from hw.spec.winograd import KERNEL_SIZE, Algorithm
 from sw.layers.windows import ceil_div
 from sw.schedule.cost import timing
@@ -124,8 +125,10 @@ class Plan:
 
     def table_load(self, blocks: int) -> Weights:
         """Returns the descriptor that loads this many blocks' tables, without any address."""
+        packed = self.operation.packs_tables
+        words = blocks * (PACKED_WORDS if packed else TABLE_WORDS)
         return Weights(
-            length=blocks * TABLE_WORDS * self.config.word_bytes // 2, activation_table=True,
+            length=words * self.config.word_bytes // 2, activation_table=True, packed=packed,
             tables=blocks, depthwise=self.engine.kind == Kind.DEPTHWISE,
         )  # fmt: skip
 

@@ -109,7 +109,9 @@ def _conv(conv, config):
     tile, blocks = Algorithm(conv.algorithm).tile, conv.output_blocks
     reads, writes = {}, {}
     reads["scratchpad"] = _input_words(conv, tile)
-    reads["weights"] = conv.weight_address + np.arange(conv.steps * blocks)
+    reads["weights"] = conv.weight_address + np.arange(
+        conv.depth * Algorithm(conv.algorithm).positions * blocks
+    )
     if not conv.resume:
         each_block = 1 + conv.product if conv.channelwise else tile**2
         reads["biases"] = conv.bias_address + np.arange(blocks * each_block)
