@@ -27,7 +27,8 @@ async def transforms_tiles_of_each_size(dut: Any, stalled: bool) -> None:
     bits = SUM_BITS if role == "output" else 8
     low, high = -(1 << bits - 1), (1 << bits - 1) - 1
 
-    for algorithm, rows in _matrices(config, role).items():
+    # A size must work after a larger one as well as after a smaller one.
+    for algorithm, rows in sorted(_matrices(config, role).items(), reverse=stalled):
         matrix = np.array(rows)
         size = matrix.shape[1]
         tiles = with_extremes(rng, low, high, (TILES, size, size, channels))
