@@ -17,6 +17,8 @@ hw/pe/weights.py:
 hw/winograd/gain.py:
   large sums wrap: ["sign & ~top.all(), ~sign & top.any()", "sign & ~top.all(), 0"]
   the top bit of a quotient is wrong: ["(-3, 6, 12, 24)", "(-3, 6, 12)"]
+hw/winograd/transpose.py:
+  a stride outlives its algorithm: ["self.algorithm != register(m, self.algorithm)", "0"]
 hw/winograd/tile.py:
   lines come too close: ["lambda a: sizes[a][1] - 1", "lambda a: max(sizes[a][1] - 2, 0)"]
 hw/conv/gather.py:
