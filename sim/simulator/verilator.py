@@ -53,6 +53,8 @@ def compile_model(
             for name, text in sources.items():
                 (work / name).write_text(without_zero_initializers(text), encoding="utf-8")
             arguments = [*_OPTIONS, *options, "--Mdir", ".", "--top-module", toplevel]
+            # Reading the headers takes g++ a second a file, so make only one file for each job.
+            arguments += ["--output-groups", str(os.cpu_count())]
             files = [name for name in sources if not name.endswith(".h")]
             _run([str(verilator.executable), *arguments, *files], work, verilator.environment)
             # Make cannot take a path with a space, so it reaches Verilator's files by a link.
