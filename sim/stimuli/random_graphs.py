@@ -5,17 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from hw.spec.limits import PACKED_CHANNELS
 from sim.stimuli.graph_maker import GraphMaker
 from sw.network.quantized import FusedGlobalAverage, FusedMaxPool, QuantizedGraph
 
 
-def random_graph(seed: int, *, most_pixels: int = 24, most_channels: int = 48) -> QuantizedGraph:
-    """A chain of random blocks, of which some in the middle are outputs too."""
+def random_graph(
+    seed: int, *, most_pixels: int = 24, most_channels: int = 48, mobile: bool = False
+) -> QuantizedGraph:
+    """A chain of random blocks, of which some in the middle are outputs too.
+
+    One block in five has a depthwise layer, or with `mobile` one in two.
+    """
     blocks = _Blocks(seed, most_pixels, most_channels)
     rng, tensor, outputs = blocks.rng, blocks.maker.input, []
     kinds = (
         [blocks.convolution] * 4 + [blocks.split] * 2 + [blocks.element_wise, blocks.spatial_concat]
     )
+    kinds += [blocks.depthwise, blocks.inverted_residual] * (4 if mobile else 1)
     depth = blocks.between(1, 4)
     for index in range(depth):
         last = index == depth - 1
@@ -35,24 +42,34 @@ class _Blocks:
         return int(self.rng.integers(low, high + 1))
 
     def convolution(self, source: str, *, last: bool) -> str:
-        rng, (inputs, *size) = self.rng, self.maker.tensors[source].shape
-        kernel, stride, dilation = (3, 3), (1, 1), (1, 1)
-        if rng.random() < 0.6:
-            kernel, stride, dilation = (
-                self._pair(rng.choice(most)) for most in ([1, 3, 11], [1, 2, 5], [1, 1, 3])
-            )
-        extents = [(taps - 1) * gap + 1 for taps, gap in zip(kernel, dilation, strict=True)]
-        before = [self.between(-1, extent // 2 + 1) for extent in extents]
-        after = [
-            max(self.between(-1, extent // 2 + 1), extent - pixels - pad)
-            for extent, pixels, pad in zip(extents, size, before, strict=True)
-        ]
+        rng, inputs = self.rng, self.maker.tensors[source].shape[0]
         divisors = [count for count in range(1, inputs + 1) if inputs % count == 0]
         groups = int(rng.choice(divisors)) if rng.random() < 0.3 else 1
-        return self.maker.conv(
-            source, max(self._channels() // groups, 1) * groups, kernel, stride=stride,
-            dilation=dilation, padding=(*before, *after), groups=groups, **self._ending(last=last),
-        )  # fmt: skip
+        channels = max(self._channels() // groups, 1) * groups
+        return self._any_window(source, channels, groups=groups, **self._ending(last=last))
+
+    def depthwise(self, source: str, *, last: bool) -> str:
+        """Most are as the depthwise engine takes them: of no image, unpooled and of 8 bits."""
+        if self.maker.tensors[source].shape[0] <= PACKED_CHANNELS:
+            source = self._same(source, self._channels(), 0)
+        channels = self.maker.tensors[source].shape[0]
+        ending = self._ending(last=last) if self.rng.random() < 0.25 else self._activation()
+        return self._any_window(source, channels, groups=channels, **ending)
+
+    def inverted_residual(self, source: str, *, last: bool) -> str:
+        """MobileNet's block, at times with a squeeze and excitation."""
+        rng, narrow, wide = self.rng, *sorted((self._channels(), self._channels()))
+        stride = int(rng.choice([1, 1, 2]))
+        skip = self._same(source, narrow, 0)
+        top = self._same(skip, wide, 0, **self._activation())
+        window = {"groups": wide, "stride": (stride, stride)}
+        top = self._same(top, wide, self.between(1, 2), **window, **self._activation())
+        if rng.random() < 0.3:
+            gate = self._same(top, wide, 0, pool=FusedGlobalAverage())
+            top = self.maker.element_wise(top, gate, product=True)
+        if stride > 1:
+            return self._same(top, narrow, 0, **self._ending(last=last))
+        return self.maker.element_wise(skip, self._same(top, narrow, 0), **self._activation())
 
     def split(self, source: str, *, last: bool) -> str:
         ending, pads = self._ending(last=last), range(self.between(2, 3))
@@ -86,21 +103,41 @@ class _Blocks:
         }
         return self.maker.spatial_concat(parts, step)
 
+    def _any_window(self, source: str, channels: int, **settings: Any) -> str:
+        rng, size = self.rng, self.maker.tensors[source].shape[1:]
+        kernel, stride, dilation = (3, 3), (1, 1), (1, 1)
+        if rng.random() < 0.6:
+            kernel, stride, dilation = (
+                self._pair(rng.choice(most)) for most in ([1, 3, 11], [1, 2, 5], [1, 1, 3])
+            )
+        extents = [(taps - 1) * gap + 1 for taps, gap in zip(kernel, dilation, strict=True)]
+        before = [self.between(-1, extent // 2 + 1) for extent in extents]
+        after = [
+            max(self.between(-1, extent // 2 + 1), extent - pixels - pad)
+            for extent, pixels, pad in zip(extents, size, before, strict=True)
+        ]
+        return self.maker.conv(
+            source, channels, kernel, stride=stride, dilation=dilation, padding=(*before, *after),
+            **settings,
+        )  # fmt: skip
+
     def _same(self, source: str, channels: int, pad: int, **ending: Any) -> str:
         kernel = 2 * pad + 1
         return self.maker.conv(source, channels, (kernel, kernel), padding=(pad,) * 4, **ending)
 
-    def _ending(self, *, last: bool, may_average: bool = True) -> dict[str, Any]:
+    def _activation(self) -> dict[str, Any]:
         rng, relu = self.rng, self.rng.random() < 0.4
-        ending: dict[str, Any] = {
+        return {
             "relu": relu,
             "leaky": rng.random() < 0.3,
             "zero_point": 9 * self.between(0, 1) if relu else self.between(64, 192),
+            "tables": rng.choice(["shared", "each"]) if rng.random() < 0.2 else None,
         }
+
+    def _ending(self, *, last: bool, may_average: bool = True) -> dict[str, Any]:
+        rng, ending = self.rng, self._activation()
         if may_average and rng.random() < 0.15:
-            ending["pool"] = FusedGlobalAverage()
-        elif rng.random() < 0.2:
-            ending["tables"] = rng.choice(["shared", "each"])
+            ending |= {"pool": FusedGlobalAverage(), "tables": None}
         if "pool" not in ending and rng.random() < 0.4:
             stride = self._pair(2)
             kernel = stride[0] + self.between(0, 1), stride[1] + self.between(0, 1)
@@ -109,7 +146,7 @@ class _Blocks:
                 "pool": FusedMaxPool(kernel, stride, padding),
                 "overhang": rng.random() < 0.5,
             }
-        elif last and "tables" not in ending and rng.random() < 0.4:
+        elif last and not ending["tables"] and rng.random() < 0.4:
             ending["bits"] = 16
         return ending
 
