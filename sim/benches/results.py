@@ -7,16 +7,15 @@ from cocotb.triggers import ClockCycles, FallingEdge
 
 from hw.spec import latency
 from hw.spec.arithmetic import SUM_BITS
-from hw.spec.descriptors import RESULT_DEPTH
 from sim.benches.support import begin, pack, with_extremes
 
 
 @cocotb.test()
 async def keeps_each_lanes_sums_less_its_excess(dut: Any) -> None:
     config, rng = await begin(dut, "valid")
-    lanes, channels = config.array.lanes, config.array.channels
+    lanes, channels, depth = config.array.lanes, config.array.channels, config.result_depth
     expected = []
-    for _ in range(RESULT_DEPTH + 9):
+    for _ in range(depth + 9):
         steps = with_extremes(
             rng, 0, (1 << SUM_BITS) - 1, (int(rng.integers(1, 5)), lanes, channels + 1)
         )
@@ -33,8 +32,8 @@ async def keeps_each_lanes_sums_less_its_excess(dut: Any) -> None:
                 await FallingEdge(dut.clk)
 
     await ClockCycles(dut.clk, 2, rising=False)
-    for entry in range(len(expected) - RESULT_DEPTH, len(expected)):
+    for entry in range(len(expected) - depth, len(expected)):
         for lane in range(lanes):
-            dut.port_address.value, dut.port_lane.value = entry % RESULT_DEPTH, lane
+            dut.port_address.value, dut.port_lane.value = entry % depth, lane
             await ClockCycles(dut.clk, latency.RESULT_READ, rising=False)
             assert int(dut.port_sums.value) == pack(expected[entry][lane], SUM_BITS)

@@ -28,4 +28,6 @@ def test_loader(config):
 
 
 def test_weight_loader(tiny):
-    run_block("weight_loader", WeightLoader(tiny), tiny)
+    array, buffers = replace(tiny.array, depthwise_lanes=1), replace(tiny.buffers, table_blocks=4)
+    both_engines = replace(tiny, array=array, buffers=buffers)
+    run_block("weight_loader", WeightLoader(both_engines), both_engines)

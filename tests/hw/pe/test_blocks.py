@@ -4,6 +4,7 @@ from hw.pe.pool import MaxPool
 from hw.pe.rescale import Rescale
 from hw.pe.results import Results
 from hw.pe.table import ActivationTable
+from hw.spec.config_file import board_config
 from sim.benches.support import run_block
 
 
@@ -12,8 +13,20 @@ def test_max_pool(tiny, style):
     run_block("pool", MaxPool(tiny, depth=4, style=style), tiny)
 
 
+def test_results(tiny):
+    run_block("results", Results(tiny), tiny)
+
+
+@pytest.mark.parametrize("name", ["tiny", "tiny-mobile"])
+def test_activation_table(name):
+    config = board_config(name)
+    run_block("table", ActivationTable(config), config)
+
+
 @pytest.mark.parametrize(
-    ("bench", "block"), [("rescale", Rescale), ("results", Results), ("table", ActivationTable)]
+    ("name", "plain"), [("tiny", False), ("tiny-mobile", False), ("tiny-mobile", True)]
 )
-def test_block(tiny, bench, block):
-    run_block(bench, block(tiny), tiny)
+def test_rescale(name, plain):
+    config = board_config(name)
+    block, shared = Rescale(config, plain=plain), config.channels_per_rescaler > 1
+    run_block("rescale", block, config, array_clock=shared, plain=plain, latency=block.latency)
