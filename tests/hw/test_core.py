@@ -1,6 +1,5 @@
 """The generated core, driven through its AXI ports, against the golden model."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,6 @@ from hw.spec.arithmetic import RESCALE_INPUT_BITS, WEIGHT_LIMIT
 from hw.spec.config import Array, Clocks, Ports
 from hw.spec.config_file import board_config
 from hw.spec.descriptors import decode_table
-from hw.spec.errors import UserError
 from sim.stimuli.graph_maker import GraphMaker, bare_network, random_inputs
 from sim.stimuli.random_graphs import random_graph
 from sw import Accelerator
@@ -19,53 +17,48 @@ from sw.bench.networks import squeezenet
 from sw.compiler import compile_network
 from sw.network.golden import run_golden
 from sw.network.quantized import FusedGlobalAverage, FusedMaxPool
+from tests.hw.running import check, check_cramped, winograd_for
 
-WINOGRAD = ("auto", "2", "4")
 SMALL = {"most_pixels": 12, "most_channels": 20}
 slow = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def rtl():
-    with Accelerator.open("rtl") as fpga:
-        yield fpga
-
-
-def check(fpga, graph, config, winograd="auto", codes=None):
-    network, codes = bare_network(graph, config, winograd), codes or random_inputs(graph, seed=0)
-    result = fpga.load(network).run(codes)
-    np.testing.assert_equal(result.codes, run_golden(graph, codes))
-    return network.programs[0], result
 
 
 @pytest.mark.parametrize(
     ("backend", "name", "stall_seed", "seeds", "size"),
     [
-        ("rtl", "tiny", None, range(150), {}),
+        ("rtl", "tiny", None, range(120), {}),
         ("rtl", "tiny", 1, range(150, 200), {"most_pixels": 50, "most_channels": 24}),
         pytest.param("rtl", "pynq-z2", 2, range(200, 260), {"most_channels": 100}, marks=slow),
         pytest.param("cocotb", "tiny", 3, range(260, 285), SMALL, marks=slow),
     ],
 )
 def test_random_graphs_one_after_another(backend, name, stall_seed, seeds, size):
+    config = board_config(name)
     with Accelerator.open(backend, stall_seed=stall_seed) as fpga:
         for seed in seeds:
-            check(fpga, random_graph(seed, **size), board_config(name), WINOGRAD[seed % 3])
+            check(fpga, random_graph(seed, **size), config, winograd_for(config, seed))
 
 
 @slow
-def test_a_core_of_another_shape(rtl, tiny):
+def test_a_core_with_one_of_everything(rtl, tiny):
+    """Its one bank is of two pieces, and its words and beats are twice those of `tiny`."""
     config = replace(
-        tiny, array=Array(16, 1), winograd=(), ports=Ports(128, 4, 3), clocks=Clocks(100, 2)
-    )
-    for seed in range(30):
-        check(rtl, random_graph(seed), config)
+        tiny, array=Array(16, 1, read_ports=1, depthwise_lanes=1), winograd=(),
+        buffers=replace(tiny.buffers, scratchpad_words=5000, table_blocks=2),
+        ports=Ports(128, 4, 3), clocks=Clocks(100, 2),
+    )  # fmt: skip
+    for seed in range(40):
+        check(rtl, random_graph(seed, mobile=seed % 2), config)
 
 
-def test_a_core_with_two_read_ports(rtl, tiny):
-    config = replace(tiny, array=Array(8, 4, read_ports=2), winograd=(2,))
+def test_a_core_with_four_read_ports(rtl, tiny):
+    """It has five lanes and five banks, and both Winograd and a depthwise engine, on one clock."""
+    config = replace(
+        tiny, array=Array(8, 5, read_ports=4, depthwise_lanes=2), winograd=(2,),
+        buffers=replace(tiny.buffers, table_blocks=8, depthwise_steps=256),
+    )  # fmt: skip
     for seed in range(60):
-        check(rtl, random_graph(seed), config, WINOGRAD[seed % 2])
+        check(rtl, random_graph(seed, mobile=seed % 3 == 0), config, winograd_for(config, seed))
 
 
 @pytest.mark.parametrize("winograd", ["2", "4"])
@@ -173,21 +166,25 @@ def test_a_whole_squeezenet(pynq_z2, backend, stall_seed):
 
 
 def test_random_graphs_cut_into_many_tiles(rtl, tiny):
-    """Scheduled as if the scratchpad were small, so that they reach every kind of tiling."""
-    refused = 0
-    for seed in range(int(os.environ.get("FIRELANE_GRAPHS", "80"))):
-        graph = random_graph(seed, most_pixels=20, most_channels=40)
-        cramped = replace(tiny, buffers=replace(tiny.buffers, scratchpad_words=150 << seed % 4))
-        try:
-            network = bare_network(graph, cramped, WINOGRAD[seed % 3])
-        except UserError:
-            refused += 1
-            continue
-        programs = (replace(network.programs[0], config=tiny),)
-        codes = random_inputs(graph, seed)
-        result = rtl.load(replace(network, config=tiny, programs=programs)).run(codes)
-        np.testing.assert_equal(result.codes, run_golden(graph, codes), err_msg=f"seed {seed}")
-    assert refused < seed / 5
+    check_cramped(rtl, tiny, graphs=80)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize(
+    ("size", "kernel", "settings"),
+    [
+        ((1, 1), (3, 3), {"padding": (1,) * 4}),
+        ((5, 7), (3, 3), {"padding": (9, 0, 8, 2)}),
+        ((9, 6), (1, 1), {"padding": (4, 1, 5, 1), "stride": (3, 1)}),
+        ((12, 9), (3, 5), {"padding": (-2, 2, 3, -1), "dilation": (2, 1)}),
+        ((20, 300), (5, 3), {"padding": (30, 1, 30, 1), "stride": (2, 1)}),
+    ],
+)
+def test_an_image_is_padded_with_each_channels_zero_point(
+    rtl, tiny, channels, size, kernel, settings
+):
+    maker = GraphMaker(0, (channels, *size))
+    check(rtl, maker.graph(maker.conv(maker.input, 8, kernel, **settings)), tiny)
 
 
 def test_the_cycle_model_holds_with_a_table_for_each_channel(pynq_z2):

@@ -9,7 +9,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hw.spec.descriptors import DESCRIPTOR_BYTES, Conv, Load, Store, Weights, decode, encode
+from hw.spec.descriptors import (
+    DESCRIPTOR_BYTES,
+    Conv,
+    Depthwise,
+    Load,
+    Store,
+    Weights,
+    decode,
+    encode,
+)
 from hw.spec.registers import Control, Register, Status
 from sim.cocotb_device import CocotbDevice
 from sim.rtl_device import RtlDevice
@@ -35,6 +44,20 @@ def device(tiny):
         yield opened
 
 
+@pytest.fixture(scope="module")
+def mobile_network(tiny_mobile):
+    maker = GraphMaker(0, (16, 40, 40))
+    wide = maker.conv(maker.input, 24, (1, 1))
+    filtered = maker.conv(wide, 24, (3, 3), groups=24, padding=(1,) * 4)
+    return bare_network(maker.graph(maker.conv(filtered, 8, (1, 1))), tiny_mobile)
+
+
+@pytest.fixture(scope="module")
+def mobile_device(tiny_mobile):
+    with closing(RtlDevice(tiny_mobile, stall_seed=6)) as opened:
+        yield opened
+
+
 def assert_runs_right(device, network):
     codes = random_inputs(network.graphs[0], seed=1)
     result = Accelerator(lambda _: device).load(network).run(codes)
@@ -45,7 +68,7 @@ def spoil(program, kind, spoiled):
     """Encodes the second descriptor of a kind by `spoiled`. Returns the program, and the index."""
     starts = range(0, len(program.table), DESCRIPTOR_BYTES)
     table = [program.table[start : start + DESCRIPTOR_BYTES] for start in starts]
-    index = [i for i, encoded in enumerate(table) if isinstance(decode(encoded), kind)][1]
+    index = [i for i, encoded in enumerate(table) if type(decode(encoded)) is kind][1]
     table[index] = spoiled(decode(table[index]))
     return replace(program, table=b"".join(table)), index
 
@@ -54,12 +77,23 @@ def having(**fields):
     return lambda descriptor: encode(replace(descriptor, **fields))
 
 
+def assert_fault_is_named(device, network, kind, spoiled, cause):
+    program, index = spoil(network.programs[0], kind, spoiled)
+    core = Core(device)
+    with pytest.raises(RunFaultError) as raised:
+        core.execute(core.load(program))
+    assert (raised.value.status, raised.value.descriptor) == (Status.DONE | cause, index)
+    assert_runs_right(device, network)
+
+
 @pytest.mark.parametrize(
     ("kind", "spoiled", "cause"),
     [
         (Conv, lambda _: bytes(DESCRIPTOR_BYTES), Status.DESCRIPTOR_ERROR),
         (Load, lambda _: b"\xff" * DESCRIPTOR_BYTES, Status.DESCRIPTOR_ERROR),
         (Conv, having(algorithm=3), Status.DESCRIPTOR_ERROR),
+        (Conv, lambda conv: encode(Depthwise(**vars(conv))), Status.DESCRIPTOR_ERROR),
+        (Weights, having(depthwise=1), Status.DESCRIPTOR_ERROR),
         (Load, having(offset=1 << 20), Status.WINDOW_ERROR),
         (Store, having(offset=(1 << 32) - 64), Status.WINDOW_ERROR),
         (Store, having(rows=2, stride=(1 << 32) - 64), Status.WINDOW_ERROR),
@@ -70,12 +104,15 @@ def having(**fields):
     ],
 )
 def test_bad_descriptor(device, network, kind, spoiled, cause):
-    program, index = spoil(network.programs[0], kind, spoiled)
-    core = Core(device)
-    with pytest.raises(RunFaultError) as raised:
-        core.execute(core.load(program))
-    assert (raised.value.status, raised.value.descriptor) == (Status.DONE | cause, index)
-    assert_runs_right(device, network)
+    assert_fault_is_named(device, network, kind, spoiled, cause)
+
+
+@pytest.mark.parametrize(
+    ("spoiled", "cause"),
+    [(having(algorithm=1), Status.DESCRIPTOR_ERROR), (having(channelwise=0), Status.STALLED)],
+)
+def test_bad_depthwise_descriptor(mobile_device, mobile_network, spoiled, cause):
+    assert_fault_is_named(mobile_device, mobile_network, Depthwise, spoiled, cause)
 
 
 @pytest.mark.parametrize("host_is_late", [False, True])
@@ -119,6 +156,15 @@ def test_abort_at_any_time(device, network, cycles):
     Core(device).stop()
     assert device.read_register(Register.STATUS) == Status.ABORTED
     assert_runs_right(device, network)
+
+
+def test_abort_while_the_depthwise_engine_works(mobile_device, mobile_network):
+    assert_runs_right(mobile_device, mobile_network)
+    for share in (0.3, 0.5, 0.7):
+        mobile_device.write_register(Register.CONTROL, Control.START)
+        assert not mobile_device.wait(int(share * mobile_network.predicted_cycles))
+        Core(mobile_device).stop()
+        assert_runs_right(mobile_device, mobile_network)
 
 
 @pytest.mark.parametrize(
