@@ -7,23 +7,22 @@ from tabulate import tabulate
 from tqdm import trange
 
 from hw.spec.command import exit_status
-from hw.spec.config_file import board_config
-from sim.soak.rounds import FAULTS_EACH_ROUND, INFERENCES_EACH_ROUND, Tally, soak_round
+from sim.soak.rounds import CORES, FAULTS_EACH_ROUND, INFERENCES_EACH_ROUND, Tally, soak_round
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="python -m sim.soak",
         description=f"Runs rounds of {INFERENCES_EACH_ROUND} inferences and {FAULTS_EACH_ROUND} "
-        "faults on the tiny core, and stops at the first that goes wrong.",
+        f"faults, on {' and '.join(CORES)} in turn, and stops at the first that goes wrong.",
     )
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0, help="of the first round")
     arguments = parser.parse_args()
 
-    config, tally = board_config("tiny"), Tally()
+    tally = Tally()
     for index in trange(arguments.rounds, unit="round"):
-        soak_round(config, arguments.seed + index, tally)
+        soak_round(arguments.seed + index, tally)
 
     rows = [(fault, status.name, runs) for (fault, status), runs in sorted(tally.endings.items())]
     print(tabulate(rows, headers=("Fault", "Status", "Runs")))

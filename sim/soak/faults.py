@@ -5,11 +5,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
+from hw.ctrl.dispatch import built_kinds
 from hw.spec.descriptors import (
     DESCRIPTOR_BYTES,
     KIND_BITS,
     SEQUENCE_BITS,
-    Kind,
+    WAIT_FIELDS,
     Transfer,
     Weights,
     decode_table,
@@ -62,7 +63,7 @@ def abort(rig: Rig, subject: Subject) -> Status:
 def illegal_descriptor(rig: Rig, subject: Subject) -> Status:
     index = rig.below(subject.resident.program.table_length)
     noise = bytearray(rig.rng.bytes(DESCRIPTOR_BYTES))
-    while noise[0] % (1 << KIND_BITS) in list(Kind):
+    while noise[0] % (1 << KIND_BITS) in built_kinds(subject.resident.program.config):
         noise[0] = rig.below(256)
     with _corrupted(subject, index, bytes(noise)):
         return _must_fail(rig, rig.start(subject), Status.DESCRIPTOR_ERROR, index)
@@ -83,7 +84,9 @@ def stray_descriptor(rig: Rig, subject: Subject) -> Status:
 def unmet_dependency(rig: Rig, subject: Subject) -> Status:
     table = decode_table(subject.resident.program.table)
     index = rig.below(len(table))
-    never = replace(table[index], after_stores=(1 << SEQUENCE_BITS - 1) - 1)
+    kinds = built_kinds(subject.resident.program.config)
+    wait = WAIT_FIELDS[kinds[rig.below(len(kinds))]]
+    never = replace(table[index], **{wait: (1 << SEQUENCE_BITS - 1) - 1})
     with _corrupted(subject, index, encode(never)):
         return _must_fail(rig, rig.start(subject), Status.STALLED)
 

@@ -108,8 +108,10 @@ class Rig:
         self.core.close()
 
     def _load(self, config: Config) -> Subject:
-        graph = random_graph(self.below(1 << 31), most_pixels=12, most_channels=20)
-        network = bare_network(graph, config, str(self.rng.choice(["auto", "2", "4"])))
+        mobile = config.array.depthwise_lanes > 0
+        graph = random_graph(self.below(1 << 31), most_pixels=12, most_channels=20, mobile=mobile)
+        winograd = self.rng.choice(["auto", *map(str, config.winograd)])
+        network = bare_network(graph, config, str(winograd))
         inputs = random_inputs(graph, self.below(1 << 31), _INPUTS_EACH)
         cases = zip(unstacked(inputs), unstacked(run_golden(graph, inputs)), strict=True)
         return Subject(self.core.load(network.programs[0]), list(cases))

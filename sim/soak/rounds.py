@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hw.spec.config import Config
+from hw.spec.config_file import board_config
 from hw.spec.registers import Status
 from sim.soak.faults import FAULTS
 from sim.soak.rig import Rig, SoakError
@@ -14,6 +14,8 @@ from sw.driver import DeviceError
 
 INFERENCES_EACH_ROUND = 500
 FAULTS_EACH_ROUND = 50
+#: The core of a round with an even seed, and with an odd one.
+CORES = ("tiny", "tiny-mobile")
 
 
 @dataclass
@@ -24,9 +26,9 @@ class Tally:
     endings: Counter[tuple[str, Status]] = field(default_factory=Counter)  #: By fault.
 
 
-def soak_round(config: Config, seed: int, tally: Tally) -> None:
+def soak_round(seed: int, tally: Tally) -> None:
     """Powers up a core with new networks. The same `seed` repeats the round exactly."""
-    rng = np.random.default_rng(seed)
+    config, rng = board_config(CORES[seed % len(CORES)]), np.random.default_rng(seed)
     with closing(Rig(config, rng)) as rig:
         # Each network first runs soundly, which tells the faults where they can strike.
         first = len(rig.subjects)

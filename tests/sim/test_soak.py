@@ -1,4 +1,4 @@
-"""One round of the soak, and signs that its checks can fail."""
+"""A round of the soak on each core, and signs that its checks can fail."""
 
 from contextlib import closing
 
@@ -10,7 +10,7 @@ from hw.spec.registers import FAULTS as CAUSES
 from hw.spec.registers import Status
 from sim.soak.faults import FAULTS
 from sim.soak.rig import Rig, SoakError
-from sim.soak.rounds import Tally, soak_round
+from sim.soak.rounds import CORES, Tally, soak_round
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +19,9 @@ def rig():
         yield opened
 
 
-def test_a_round_meets_every_fault_and_cause():
-    soak_round(board_config("tiny"), 0, tally := Tally())
+@pytest.mark.parametrize("seed", range(len(CORES)), ids=CORES)
+def test_a_round_meets_every_fault_and_cause(seed):
+    soak_round(seed, tally := Tally())
     assert {fault for fault, _ in tally.endings} == set(FAULTS)
     for flag in (*CAUSES, Status.BUSY):
         assert any(status & flag for _, status in tally.endings), flag
