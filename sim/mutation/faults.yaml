@@ -7,11 +7,13 @@ hw/pe/rescale.py:
   one overflow bit is missed: ["total[FRACTION_BITS + 8 : -1]", "total[FRACTION_BITS + 9 : -1]"]
   wide codes round down: ["1 << FRACTION_BITS - 9", "1 << FRACTION_BITS - 10"]
   a pause loses a factor: ["(self.tag.half | ~self.tag.valid)", "self.tag.half"]
+  an average takes an idle cycle's sum: ["tags[4].valid & (read_slot == write_slot)", "read_slot == write_slot"]
 hw/pe/pool.py:
   an idle cycle is forwarded: ["valid & (slot == self.slot)", "slot == self.slot"]
   resumed windows start afresh: ["(position.any() | resume)", "position.any()"]
 hw/pe/table.py:
   void pixels count: ["Mux(voids[channel], 0,", "Mux(0, 0,"]
+  a slot is used a cycle early: ["register(m, self.slot)", "self.slot"]
 hw/pe/weights.py:
   a diagonal fills one column wrongly: ["value if column == row else", "value if column in (row, 0) else"]
 hw/winograd/gain.py:
@@ -21,19 +23,35 @@ hw/winograd/transpose.py:
   a stride outlives its algorithm: ["self.algorithm != register(m, self.algorithm)", "0"]
 hw/winograd/tile.py:
   lines come too close: ["lambda a: sizes[a][1] - 1", "lambda a: max(sizes[a][1] - 2, 0)"]
-hw/conv/gather.py:
+hw/conv/patches.py:
   the right border is a pixel late: ["x < job.input_width", "x <= job.input_width"]
-  the patch ring overflows: [" & ~(turn.opens_bundle & claimed[-1])", ""]
+  the patch ring overflows: [" & (self.room | ~turn.opens_bundle)", ""]
 hw/conv/items.py:
-  a short last turn is never issued: [", cut=lane.last", ""]
-hw/conv/scratchpad.py:
-  the loader waits a cycle early: ["load.ready.eq(~conv_writes)", "load.ready.eq(~conv.valid)"]
+  a short last turn is never issued: ["cut=lane.last | alone", "cut=alone"]
 hw/conv/bias.py:
   biases do not wait for partial sums: ["ready.eq(~suspends)", "ready.eq(1)"]
 hw/conv/pooling.py:
   plain layers spoil kept maxima: ["pooled & (job.pool_y_halve | job.pool_y_overlap)", "pooled"]
 hw/conv/cursor.py:
   averages restart in every first lane: ["bundle.first & lane.first", "lane.first"]
+hw/scratchpad/banks.py:
+  a bank's second piece begins late: ["n // config.array.banks", "n // (config.array.banks + 1)"]
+hw/scratchpad/memory.py:
+  the third writer yields only to the second: ["self.writes[:index]", "self.writes[:index][-1:]"]
+hw/scratchpad/reads.py:
+  equal addresses conflict: [" & (here != there)", ""]
+  a port that was served loses its word: ["delay(m, ~holds", "delay(m, holds | 1"]
+hw/depthwise/array.py:
+  the most negative digit is halved: ["~once, ~twice, ~once]", "~once, ~once, ~once]"]
+hw/depthwise/window.py:
+  an idle cycle moves the window: ['private_register(m, self.valid, name="valid")', "1"]
+hw/depthwise/multiply.py:
+  the result ring overflows: ["reader.room.eq(~claimed[-1])", "reader.room.eq(1)"]
+hw/depthwise/output.py:
+  the queue of words overflows: ["room.eq(~ahead[-1])", "room.eq(1)"]
+  a descriptor ends a word early: ["(ahead == 1)", "(ahead <= 2)"]
+hw/dma/weights.py:
+  depthwise constants reach the array too: ["writes.valid & ~beside", "writes.valid"]
 hw/dma/load.py:
   padding ends a byte late: ["left[:word_bits] > index", "left[:word_bits] >= index"]
   a load ends before its last word: [" & (ahead == 1)", ""]
@@ -45,10 +63,12 @@ hw/dma/bursts.py:
   the window is a beat too long: ["final_beat.as_value() <", "final_beat.as_value() <="]
 hw/ctrl/dispatch.py:
   any algorithm is legal: ['"algorithm" in dict(layout)', "False"]
+  weights for an absent engine are legal: ["legal &= ~fields.depthwise", "pass"]
 hw/ctrl/supervisor.py:
   the bus is not drained: ["settled & engines.quiet", "settled"]
 hw/ctrl/counters.py:
   counts carry over between runs: ["Mux(overwrite, 0, stored[counter])", "stored[counter]"]
+  one of two commits at once is lost: [" | waits & array.valid", ""]
 hw/ctrl/registers.py:
   write strobes are ignored: [" & strobe & ", " & "]
   a start during a run is obeyed: ["commands(Control.START) & ~supervisor.busy", "commands(Control.START)"]
@@ -60,16 +80,16 @@ sw/schedule/emission/table.py:
   writes do not wait for readers: ["in (self._reads, self._writes):", "in (self._writes,):"]
 sw/schedule/emission/buffers.py:
   the last cell of a transfer is untracked: ["last // DATA_CELL_BYTES + 1", "max(last // DATA_CELL_BYTES, transfer.offset // DATA_CELL_BYTES + 1)"]
-  an image has no left border: ["valid_start=max(-start, 0)", "valid_start=0"]
-  an image's rows are never skipped: ["stride=rows.step * pitch", "stride=pitch"]
+  an image has no left border: ["valid_start = max(-start, 0)", "valid_start = 0"]
+  an image's rows are never skipped: ["rows.step * pitch", "pitch"]
 sw/schedule/allocation.py:
   overwritten weights count as present: ["self._next > start + self.size else", "self._next > start + self.size + 8 else"]
   biases cross the end of their ring: ["+ length > self.size:", "+ length > self.size + 2:"]
 sw/schedule/emission/constant_loader.py:
-  a second table is never loaded: ["load.offset != self._table_offset", "self._table_offset is None"]
+  a second table is never loaded: ["(load.offset,),", "(load.tables,),"]
 sw/schedule/emission/emitter.py:
   a moved target is not made again: [" or operation.target in moved", ""]
-  nothing waits for the padding word: ["reads.append(loader.pad_word(", "id(loader.pad_word("]
+  nothing waits for the tables: ["constants |= slots", "pass"]
 sw/schedule/emission/convolution.py:
   a pooling row overflows its memory: ["pool_words // len(chunk.blocks)", "pool_words"]
   an average restarts in each band: ["any(span.start for span", "all(span.start for span"]

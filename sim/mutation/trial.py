@@ -18,11 +18,18 @@ _FIRST = {
     "hw/pe": ("tests/hw/pe",),
     "hw/winograd": ("tests/hw/winograd",),
     "hw/conv": (),
+    "hw/scratchpad": ("tests/hw/scratchpad",),
+    "hw/depthwise": ("tests/hw/depthwise", "tests/hw/test_depthwise.py"),
     "hw/dma": ("tests/hw/dma", "tests/sim/test_formal.py", "tests/hw/test_faults.py"),
     "hw/ctrl": ("tests/hw/ctrl", "tests/hw/test_faults.py", "tests/sw/driver"),
     "sw/schedule": ("tests/sw/schedule",),
 }
-_ALWAYS = ("tests/hw/test_core.py", "tests/hw/test_faults.py", "tests/sim/test_soak.py")
+_ALWAYS = (
+    "tests/hw/test_core.py",
+    "tests/hw/test_depthwise.py",
+    "tests/hw/test_faults.py",
+    "tests/sim/test_soak.py",
+)
 #: Leaving the slowest tests out can only lower the score.
 _OPTIONS = ("--exitfirst", "--tb=line", "-m", "not slow")
 _FAILED = re.compile(r"^FAILED (.+?)(?: - .*)?$", re.MULTILINE)
