@@ -154,12 +154,15 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"; did you mean {nearest[0]!r}?" if nearest else f"; choose from {', '.join(choices)}"
 
 
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in CONFIG_DIR.glob("*.yaml"))
+
+
 def _shipped_file(name: str, complaint: str) -> Path:
-    known = {path.stem: path for path in sorted(CONFIG_DIR.glob("*.yaml"))}
-    stem = canonical_name(name)
+    stem, known = canonical_name(name), shipped_names()
     if stem not in known:
         raise UserError(f"{complaint} {name!r}{suggestion(stem, known)}")
-    return known[stem]
+    return CONFIG_DIR / f"{stem}.yaml"
 
 
 def read_small_file(file: Path) -> bytes:
@@ -186,7 +189,26 @@ def _read(file: Path) -> Any:
     if "extends" not in document:
         return document
     base = _shipped_file(str(document.pop("extends")), f"{file}: extends unknown configuration")
-    return _overlay(_read(base), document)
+    merged = _overlay(_read(base), document)
+    if isinstance(stated := document.get("array"), dict):
+        _fit_inherited_keys(merged["array"], stated)
+    return merged
+
+
+def _fit_inherited_keys(array: dict[str, Any], stated: dict[str, Any]) -> None:
+    """Lowers the keys that a file inherits to suit those that it states.
+
+    A read port beyond the lanes would idle, and a depthwise lane cannot work without a port.
+    """
+    lanes, ports, depthwise = (
+        array.get(key, 0) for key in ("lanes", "read_ports", "depthwise_lanes")
+    )
+    if not all(type(each) is int for each in (lanes, ports, depthwise)):
+        return  # Validation will name the key.
+    if ports and "read_ports" not in stated:
+        array["read_ports"] = min(ports, max(lanes, depthwise))
+    elif depthwise and "depthwise_lanes" not in stated:
+        array["depthwise_lanes"] = min(depthwise, ports)
 
 
 def _overlay(base: Any, changes: Any) -> Any:

@@ -6,8 +6,9 @@ from math import ceil
 from typing import NamedTuple
 
 from hw.spec.boards import Resources
-from hw.spec.config import PIECE_WORDS, Config
-from hw.spec.descriptors import PARAMETER_WORDS
+from hw.spec.config import Config, depthwise_weight_style, table_style
+from hw.spec.depthwise import ROW_TAPS
+from hw.spec.descriptors import PARAMETER_WORDS, TABLE_WORDS
 from hw.spec.winograd import transformed_bits
 
 #: Width, depth and cost of each shape of block RAM.
@@ -16,29 +17,42 @@ _ULTRA_RAM_BITS = 72
 #: The AXI readers that have a block RAM each, and the width of one slot of layer counters.
 _READERS, _COUNTER_BITS = 3, 160
 
+#: A weight of the depthwise engine, after `RECODING` is added.
+_RECODED_BITS = 9
+
 # LUTs and flip-flops, from the sizes of blocks in synthesis reports.
-_CONTROL = (5200, 6100)
-_EACH_READ_PORT = (500, 400)
-_EACH_CHANNEL = (620, 580)
-_EACH_ACCUMULATOR = (95, 75)
-#: For each channel, by the largest tile.
+_CONTROL = (5200, 6250)
+#: For each port of the array's gather stage, and of the depthwise engine's.
+_ADDRESSING = (340, 370)
+_EACH_ACCUMULATOR = {32: (63, 76), 64: (87, 77)}  #: By `Config.result_depth`.
+_DEPTHWISE_CONTROL = (750, 900)
+# The others are for each channel.
+_BANK = (17, 17)
+_READ_PORT = (13, 13)
+_OUTPUT_STAGE = (595, 660)
+_DEPTHWISE_LANE = (155, 295)
+_DEPTHWISE_OUTPUT_STAGE = (212, 358)
+#: For every 256 bytes that are held in LUTs: a table, or some of the depthwise engine's weights.
+_LUT_RAM = (40, 0)
+#: By the largest Winograd tile.
 _INPUT_TRANSFORM = {0: (0, 0), 2: (110, 210), 4: (195, 350)}
-_OTHER_TRANSFORMS = {0: (0, 0), 2: (310, 940), 4: (590, 1600)}
+_OTHER_TRANSFORMS = {0: (0, 0), 2: (310, 940), 4: (480, 1470)}
 
 
 class _Memories(NamedTuple):
     number: int
     width: int
     depth: int
+    style: str  #: As for `hw.lib.ram.Ram`.
 
 
 def estimate_size(config: Config) -> Resources:
     lut, ff = (sum(count * each[kind] for count, each in _logic(config)) for kind in range(2))
     bram36, uram = 0.0, 0
-    for count, width, depth in _memories(config):
-        if config.ram_style(depth) == "ultra":
+    for count, width, depth, style in _memories(config):
+        if style == "ultra":
             uram += count * ceil(width / _ULTRA_RAM_BITS)
-        else:
+        elif style == "block":
             shapes = (ceil(width / w) * ceil(depth / d) * cost for w, d, cost in _RAM_SHAPES)
             bram36 += count * min(shapes)
     return Resources(config.dsps, bram36, round(lut), round(ff), uram)
@@ -53,24 +67,39 @@ def _operand_bits(config: Config) -> tuple[int, int]:
     return transformed_bits(tiles, "input", 8), transformed_bits(tiles, "weight", 8)
 
 
-def _logic(config: Config) -> Iterator[tuple[int, tuple[float, float]]]:
+def _logic(config: Config) -> Iterator[tuple[float, tuple[float, float]]]:
     """How many there are of each part, and its LUTs and flip-flops."""
-    (channels, lanes, ports), tile = astuple(config.array), max(config.winograd, default=0)
+    array, buffers, tile = config.array, config.buffers, max(config.winograd, default=0)
+    channels, ratio = array.channels, config.clocks.array_ratio
     input_bits, weight_bits = _operand_bits(config)
     yield 1, _CONTROL
-    yield ports, _EACH_READ_PORT
-    yield channels, _EACH_CHANNEL
-    yield channels * ports, _INPUT_TRANSFORM[tile]
+    yield array.gather_ports + array.depthwise_lanes, _ADDRESSING
+    yield channels * array.banks, _BANK
+    yield channels * array.read_ports, _READ_PORT
+    yield channels, _OUTPUT_STAGE
+    yield channels, _INPUT_TRANSFORM[tile]
     yield channels, _OTHER_TRANSFORMS[tile]
-    yield lanes * (channels + 1), _EACH_ACCUMULATOR
+    yield array.lanes * (channels + 1), _EACH_ACCUMULATOR[config.result_depth]
     # Beside the array's DSPs: a second adder, then the registers that feed weights and inputs.
-    yield (config.dsps - channels) * (input_bits + 1), (1, 1.4)
-    yield channels**2 * weight_bits // 2, (config.clocks.array_ratio - 1, 6)
-    yield lanes * channels * input_bits, (0, 7)
+    yield array.lanes * (channels + 1) * channels // 2 // ratio * (input_bits + 1), (0.8, 1.4)
+    yield channels**2 * weight_bits // 2, (ratio - 1, 7)
+    yield array.lanes * channels * input_bits, (0, 8)
+    if table_style(buffers.table_blocks) == "distributed":
+        yield _output_stages(config) * channels * buffers.table_blocks, _LUT_RAM
+    if array.depthwise_lanes:
+        yield 1, _DEPTHWISE_CONTROL
+        yield channels * array.depthwise_lanes, _DEPTHWISE_LANE
+        yield channels, _DEPTHWISE_OUTPUT_STAGE
+        if depthwise_weight_style(buffers.depthwise_steps) == "distributed":
+            yield channels * ROW_TAPS * buffers.depthwise_steps / 256, _LUT_RAM
+
+
+def _output_stages(config: Config) -> int:
+    return 2 if config.array.depthwise_lanes else 1
 
 
 def _memories(config: Config) -> Iterator[_Memories]:
-    channels, ports, buffers = config.array.channels, config.array.read_ports, config.buffers
+    array, buffers, channels = config.array, config.buffers, config.array.channels
     (input_bits, weight_bits), word_bits = _operand_bits(config), 8 * config.word_bytes
 
     def shared(parts: int, bits: int) -> int:
@@ -78,12 +107,18 @@ def _memories(config: Config) -> Iterator[_Memories]:
         return parts * ceil(bits / 9) * 9
 
     rows = 2 * config.clocks.array_ratio
-    yield _Memories(channels // rows, shared(rows, channels * weight_bits), buffers.weight_steps)
-    yield _Memories(config.array.turns, ports * channels * input_bits, buffers.patch_steps)
-    yield _Memories(1, shared(PARAMETER_WORDS, word_bits), buffers.bias_words)
-    yield _Memories(1, word_bits, buffers.pool_words)
-    whole_banks, rest = divmod(buffers.scratchpad_words, PIECE_WORDS)
-    yield _Memories(ports * whole_banks, word_bits, PIECE_WORDS)
-    yield _Memories(ports, word_bits, rest)
-    yield _Memories(_READERS, config.ports.data_bits + 1, 512)
-    yield _Memories(1, _COUNTER_BITS, 512)
+    deep = [
+        (channels // rows, shared(rows, channels * weight_bits), buffers.weight_steps),
+        (array.lanes, channels * input_bits, buffers.patch_steps),
+        (1, shared(PARAMETER_WORDS, word_bits), buffers.bias_words),
+        (1, word_bits, buffers.pool_words),
+        *((array.banks, word_bits, depth) for depth in config.bank_pieces),
+    ]
+    for count, width, depth in deep:
+        yield _Memories(count, width, depth, config.ram_style(depth))
+    slots, steps = buffers.table_blocks, buffers.depthwise_steps
+    yield _Memories(_output_stages(config) * channels, 8, slots * TABLE_WORDS, table_style(slots))
+    if array.depthwise_lanes:
+        yield _Memories(ROW_TAPS, channels * _RECODED_BITS, steps, depthwise_weight_style(steps))
+    yield _Memories(_READERS, config.ports.data_bits + 1, 512, "block")
+    yield _Memories(1, _COUNTER_BITS, 512, "block")

@@ -2,14 +2,17 @@
 
 import argparse
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from hw.spec.config import Config
-from hw.spec.config_file import board_config, load_config
+from hw.spec.config_file import board_config, load_config, shipped_names
 from hw.spec.errors import UserError
 from hw.spec.measured_ddr import DdrSource, with_measured_ddr
 
 DEFAULT_BOARD = "pynq-z2"
+#: Ends the name of a board's second core, which is for networks with depthwise layers.
+_MOBILE = "-mobile"
 
 
 def choose_config(
@@ -30,9 +33,20 @@ def choose_config(
     return with_measured_ddr(chosen, ddr)
 
 
-def add_target_options(parser: argparse.ArgumentParser) -> None:
+def other_core(config: Config) -> Config | None:
+    """If `config` is one of a board's two shipped cores, returns the other, with the same DDR."""
+    names = config.board, config.board + _MOBILE
+    if not set(names) <= set(shipped_names()):
+        return None
+    cores = [replace(board_config(name), measured_ddr=config.measured_ddr) for name in names]
+    others = [core for core in cores if core != replace(config, name=core.name)]
+    return others[0] if len(others) == 1 else None
+
+
+def add_target_options(parser: argparse.ArgumentParser, default: str = DEFAULT_BOARD) -> None:
+    """`default` is what the help says of a command line that has neither option."""
     add = parser.add_argument
-    add("--board", metavar="NAME", help=f"a shipped configuration (default: {DEFAULT_BOARD})")
+    add("--board", metavar="NAME", help=f"a shipped configuration (default: {default})")
     add("--config", type=Path, metavar="FILE", help="your own configuration")
 
 

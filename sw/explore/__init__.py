@@ -1,29 +1,21 @@
 """Finds the configuration that runs a model fastest on a board, without synthesising any."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from itertools import groupby, product
 
 from joblib import Parallel, delayed
 
-from hw.spec.boards import BOARDS, Resources
+from hw.spec.boards import Resources
 from hw.spec.config import Array, Config
 from hw.spec.errors import UserError
-from hw.spec.limits import BLOCK_CHANNELS
 from hw.spec.progress import progress
-from hw.spec.size import estimate_size, fits
+from hw.spec.size import estimate_size
+from sw.explore.candidates import neighbours, starting_points
 from sw.network.quantized import QuantizedGraph
 from sw.schedule import predict_cycles
 
-#: The choices that are tried. Each read port must serve the same number of lanes.
-_ARRAYS = [
-    Array(channels, lanes, ports)
-    for channels, ports in product(BLOCK_CHANNELS, (1, 2, 4))
-    for lanes in range(ports, 9, ports)
-]
-_WINOGRAD = ((), (2,), (2, 4))
-_WEIGHT_STEPS = (512, 1024)
-_SCRATCHPAD_WORDS = range(65536, 0, -1024)
+#: Each round goes on from this many of the quickest cores so far.
+_LEADERS = 2
 
 
 @dataclass(frozen=True)
@@ -36,31 +28,37 @@ class Trial:
 
 
 def explore(graphs: list[QuantizedGraph], start: Config, jobs: int | None = -1) -> list[Trial]:
-    """Returns a trial for each configuration that fits and can run `graphs`, the quickest first.
+    """Returns a trial for each configuration that was tried and can run `graphs`, quickest first.
 
-    Ports and clocks stay those of `start`. The trials run on joblib's current back end, which
-    `joblib.parallel_config` can make a cluster.
+    Thousands of cores fit a chip, so it changes one choice at a time in the quickest ones, until
+    that gains nothing. Ports and clocks stay those of `start`. The trials run on joblib's current
+    back end, which `joblib.parallel_config` can make a cluster.
     """
-    # Cores with the same array share much of the search, so they make one task.
-    tasks = [list(same) for _, same in groupby(candidates(start), lambda config: config.array)]
-    results = Parallel(jobs, return_as="generator")(delayed(_try)(graphs, each) for each in tasks)
-    found = [trial for trials in progress(results, "Exploring", len(tasks)) for trial in trials]
-    found.sort(key=lambda trial: (trial.cycles, trial.size.lut))
+    found: list[Trial] = []
+    tried: set[Config] = set()
+    offered = list(starting_points(start))
+    while fresh := [
+        each
+        for each in dict.fromkeys(replace(c, name=start.name) for c in offered)
+        if each not in tried
+    ]:
+        tried.update(fresh)
+        found += _try_all(graphs, fresh, jobs)
+        found.sort(key=lambda trial: (trial.cycles, trial.size.lut))
+        offered = [each for trial in found[:_LEADERS] for each in neighbours(trial.config)]
     if not found:
         raise UserError(f"no configuration that fits board '{start.board}' can run this model")
     return found
 
 
-def candidates(start: Config) -> Iterator[Config]:
-    """Yields every core that fits the board, each with all the RAM that is left as scratchpad."""
-    budget = BOARDS[start.board].chip.budget
-    for array, winograd, steps in product(_ARRAYS, _WINOGRAD, _WEIGHT_STEPS):
-        for words in _SCRATCHPAD_WORDS if array.channels >= start.beat_bytes else ():
-            buffers = replace(start.buffers, weight_steps=steps, scratchpad_words=words)
-            config = replace(start, array=array, winograd=winograd, buffers=buffers)
-            if fits(estimate_size(config), budget):
-                yield config
-                break
+def _try_all(graphs: list[QuantizedGraph], configs: list[Config], jobs: int | None) -> list[Trial]:
+    # Cores with the same array share much of the search, so they make one task.
+    tasks: defaultdict[Array, list[Config]] = defaultdict(list)
+    for config in configs:
+        tasks[config.array].append(config)
+    calls = (delayed(_try)(graphs, each) for each in tasks.values())
+    results = Parallel(jobs, return_as="generator")(calls)
+    return [trial for trials in progress(results, "Exploring", len(tasks)) for trial in trials]
 
 
 def _try(graphs: list[QuantizedGraph], configs: list[Config]) -> list[Trial]:

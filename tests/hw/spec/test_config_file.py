@@ -41,7 +41,10 @@ def test_winograd_sizes_are_sorted():
         ("array.channels", 8.0),
         ("array.lanes", True),
         ("array.lanes", 9),
-        ("array.read_ports", 3),
+        ("array.read_ports", 5),
+        ("array.depthwise_lanes", -1),
+        ("buffers.table_blocks", 3),
+        ("buffers.depthwise_steps", 64),
         ("buffers.scratchpad_words", 1023),
         ("buffers.weight_steps", 384),
         ("buffers.patch_steps", 64),
@@ -68,9 +71,34 @@ def test_a_word_holds_at_least_one_beat():
         config_from_dict(tiny_with("ports.data_bits", 128))
 
 
-def test_read_ports_share_the_lanes_evenly():
-    with pytest.raises(UserError, match=r"array\.lanes must be a multiple of .* 4, not 2"):
-        config_from_dict(tiny_with("array.read_ports", 4))
+def test_each_depthwise_lane_needs_a_read_port():
+    with pytest.raises(UserError, match=r"array\.depthwise_lanes must be at most .* 2, not 3"):
+        config_from_dict(tiny_with("array.depthwise_lanes", 3))
+
+
+@pytest.mark.parametrize(
+    ("base", "array", "ports", "depthwise_lanes"),
+    [
+        ("tiny", "lanes: 1", 1, 0),
+        ("tiny", "lanes: 5", 2, 0),
+        ("tiny", "lanes: 1, read_ports: 3", 3, 0),
+        ("tiny-mobile", "lanes: 1", 3, 3),
+        ("tiny-mobile", "read_ports: 1", 1, 1),
+        ("tiny-mobile", "depthwise_lanes: 0", 2, 0),
+        ("zybo-z7-10", "lanes: 1", 1, 0),
+    ],
+)
+def test_inherited_keys_suit_the_stated_ones(tmp_path, base, array, ports, depthwise_lanes):
+    (tmp_path / "my.yaml").write_text(f"extends: {base}\narray: {{{array}}}")
+    found = load_config(tmp_path / "my.yaml").array
+    assert (found.read_ports, found.depthwise_lanes) == (ports, depthwise_lanes)
+
+
+@pytest.mark.parametrize("array", ["lanes: three", "lanes: 0", "read_ports: 0", "read_ports: []"])
+def test_a_stated_key_is_blamed_and_not_an_inherited_one(tmp_path, array):
+    (tmp_path / "my.yaml").write_text(f"extends: tiny-mobile\narray: {{{array}}}")
+    with pytest.raises(UserError, match=rf"array\.{array.split(':')[0]} must"):
+        load_config(tmp_path / "my.yaml")
 
 
 def test_misspelt_and_missing_keys():

@@ -1,10 +1,11 @@
 import argparse
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 
 from hw.spec import target
+from hw.spec.boards import BOARDS, XC7Z020
 from hw.spec.config_file import board_config, config_from_dict
 from hw.spec.errors import UserError
 
@@ -49,6 +50,23 @@ def test_measured_ddr_changes_the_model_but_not_the_core(arguments):
     assert (config.ddr.bytes_per_us, config.ddr.latency_ns) == (1200, 400)
     assert config.fingerprint == chosen().fingerprint
     assert config_from_dict(json.loads(json.dumps(asdict(config)))) == config
+
+
+@pytest.mark.parametrize("board", [name for name, each in BOARDS.items() if each.chip == XC7Z020])
+def test_every_xc7z020_board_has_both_cores(board):
+    first, mobile = (
+        target.choose_config(name, ddr=(900, 300)) for name in (board, f"{board}-mobile")
+    )
+    assert (target.other_core(first), target.other_core(mobile)) == (mobile, first)
+    assert mobile.fingerprint == board_config("pynq-z2-mobile").fingerprint
+    assert mobile.board == board
+
+
+def test_only_a_shipped_core_has_another():
+    shipped = board_config("pynq-z2")
+    slower = replace(shipped, clocks=replace(shipped.clocks, core_mhz=125))
+    for config in (slower, *map(board_config, ("tiny", "pynq-z2-single-clock", "kv260"))):
+        assert target.other_core(config) is None
 
 
 def test_measured_ddr_from_python():

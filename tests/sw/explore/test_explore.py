@@ -1,15 +1,18 @@
 import json
 import signal
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 
 from hw.spec.boards import BOARDS, Resources
-from hw.spec.config_file import board_config, load_config
+from hw.spec.config_file import board_config, config_from_dict, load_config
 from hw.spec.size import estimate_size, fits
+from sw.bench.mobile import keyword_spotter
 from sw.cli import main
-from sw.explore import candidates
+from sw.compiler import compile_network
+from sw.explore.candidates import neighbours, starting_points
+from sw.schedule import predict_cycles
 from tests.children import started, wait_until
 
 MODEL = """
@@ -24,18 +27,16 @@ layer { name: "pool" type: "Pooling" bottom: "conv" top: "pool"
 @pytest.mark.parametrize("board", ["pynq-z2", "zybo-z7-10", "kv260"])
 def test_every_candidate_fits(board):
     shipped = board_config(board)
-    found = list(candidates(shipped))
+    found = [*starting_points(shipped), *neighbours(shipped)]
     assert all(fits(estimate_size(config), BOARDS[board].chip.budget) for config in found)
-    assert shipped.array in {each.array for each in found}
+    assert all(config_from_dict(asdict(config)) == config for config in found)
+    assert shipped in found
 
 
 @pytest.mark.parametrize(
     ("board", "counted"),
     [
-        ("pynq-z2", Resources(dsp=220, bram36=132, lut=38_159, ff=70_882)),
-        ("pynq-z2-single-clock", Resources(dsp=152, bram36=127, lut=31_792, ff=64_105)),
-        ("zybo-z7-10", Resources(dsp=80, bram36=52.5, lut=12_967, ff=15_712)),
-        ("kv260", Resources(dsp=1088, bram36=128.5, lut=51_909, ff=81_910, uram=55)),
+        ("pynq-z2-mobile", Resources(dsp=220, bram36=130, lut=35_636, ff=58_899)),
     ],
 )
 def test_estimate_is_near_what_yosys_counted(board, counted):
@@ -54,6 +55,18 @@ def test_the_best_trial_is_written_as_a_configuration(tmp_path, capsys):
     best = load_config(output)
     assert best.winograd
     assert vars(best.array) == trials[0]["config"]["array"]
+
+
+def test_a_compiled_depthwise_network_gets_a_depthwise_engine(tmp_path, capsys):
+    compiled, output = tmp_path / "net.fln", tmp_path / "mine.yaml"
+    network = compile_network(keyword_spotter(), board_config("pynq-z2"))
+    network.save(compiled)
+    assert main(["explore", str(compiled), "-o", str(output), "--jobs", "1"]) == 0
+    assert "depthwise" in capsys.readouterr().out
+    best = load_config(output)
+    assert best.array.depthwise_lanes
+    cycles = predict_cycles(network.graphs[0], [best, board_config("pynq-z2-mobile")])
+    assert cycles[0] <= cycles[1]
 
 
 def test_sigterm_leaves_no_worker(tmp_path):

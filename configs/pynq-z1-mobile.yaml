@@ -1,0 +1,3 @@
+# The same chip as the PYNQ-Z2, and so the same core for networks with depthwise layers.
+extends: pynq-z2-mobile
+board: pynq-z1
