@@ -1,18 +1,19 @@
 """The compiler's pipeline: passes, calibration, quantisation, check and scheduling."""
 
-from dataclasses import fields
 from functools import lru_cache
 
 from hw.spec.config import Config
 from sw.check import Attempt, Remedies, check_and_repair
 from sw.frame.compiling import with_frame
-from sw.frame.scheduling import schedule_programs
 from sw.graph import Graph
 from sw.images import Preprocessing
 from sw.network import Network, QuantizedModel
 from sw.passes import WINDOW_BYTES, FusedGraph, fuse_graph
 from sw.quantize import CalibrationInputs, Statistics, calibration_set, gather_statistics, quantize
+from sw.scheduling import schedule_model
 from sw.threads import one_blas_thread
+
+__all__ = ["compile_network", "quantize_model", "schedule_model"]
 
 
 def compile_network(
@@ -71,10 +72,3 @@ def quantize_model(
         if not inputs.count:
             return attempt((), Remedies()).model
         return check_and_repair(source, inputs, attempt, accept_loss=accept_loss)
-
-
-def schedule_model(model: QuantizedModel, config: Config, winograd: str = "auto") -> Network:
-    """`model` may be a network for another core."""
-    programs, scaler = schedule_programs(model, config, winograd)
-    shared = {field.name: getattr(model, field.name) for field in fields(QuantizedModel)}
-    return Network(**shared, config=config, programs=programs, scaler=scaler)

@@ -16,6 +16,7 @@ from sw.driver import DeviceError
 COMMANDS = {
     "build": ("hw.build", "write the core's Verilog and all that Vivado needs"),
     "compile": ("sw.cli.compile", "quantise and schedule a model"),
+    "reschedule": ("sw.cli.reschedule", "move a compiled network to another core or release"),
     "run": ("sw.cli.run", "run a compiled network, or a model in floating point"),
     "eval": ("sw.cli.eval", "compare a compiled network with its source model, or with labels"),
     "inspect": ("sw.cli.inspect", "list the layers of a model or a compiled network"),

@@ -54,6 +54,11 @@ def add_preprocessing_options(parser: argparse.ArgumentParser) -> None:
     add("--resize", choices=RESIZE_MODES, help="default: crop for a classifier, else letterbox")
 
 
+def add_winograd_option(parser: argparse.ArgumentParser) -> None:
+    choices = "auto", "off", "2", "4"
+    parser.add_argument("--winograd", choices=choices, default="auto", help="default: auto")
+
+
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 

@@ -1,6 +1,7 @@
 """The driver's entry point."""
 
 import importlib
+import logging
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -90,6 +91,21 @@ class BoardAccelerator(Accelerator):
     def __init__(self, device: PynqDevice) -> None:
         super().__init__(connect=None)
         self._bitstream, self._core = device.bitstream, self._adopt(device)
+
+    def load(self, source: str | os.PathLike[str] | Network) -> LoadedNetwork:
+        """A network of an earlier release runs on whichever core the bitstream has."""
+        network = source if isinstance(source, Network) else fln.load(source)
+        built = self._bitstream.config
+        if network.upgraded and network.config.fingerprint != built.fingerprint:
+            logging.getLogger(__name__).warning(
+                "note: the bitstream's core is not the one that this network had, so each load "
+                "schedules it again. To do that only once, give `firelane reschedule` the "
+                "configuration that the bitstream was built from"
+            )
+            from sw.scheduling import reschedule  # noqa: PLC0415 - slow to import on a board.
+
+            network = reschedule(network, built)
+        return super().load(network)
 
     def _core_for(self, config: Config) -> Core:
         built = self._bitstream.config

@@ -21,7 +21,7 @@ def check_fingerprint(wanted: Config, found: int, core: str = "the core") -> Non
         raise UserError(
             f"the network was compiled for configuration '{wanted.name}' (fingerprint "
             f"{wanted.fingerprint:#010x}), but {core} has fingerprint {found:#010x}: "
-            "compile it with the configuration that the core was built from"
+            "give `firelane reschedule` or `compile` the configuration that the core was built from"
         )
 
 

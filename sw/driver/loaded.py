@@ -54,6 +54,7 @@ class RunResult:
 class LayerCounters:
     name: str
     cycles: dict[Counter, int]
+    engine: str = "array"  #: As for `LayerEntry`.
 
     @property
     def total(self) -> int:

@@ -65,11 +65,13 @@ class CoreNetwork(LoadedNetwork):
         return counters
 
     def _read_counters(self, pipeline: Pipeline) -> list[LayerCounters]:
-        names = [layer.name for layer in pipeline.program.layers]
+        layers = pipeline.program.layers
+        names = [layer.name for layer in layers]
         if len(names) > COUNTER_SLOTS:
             names[COUNTER_SLOTS - 1 :] = [f"{names[COUNTER_SLOTS - 1]} to {names[-1]}"]
         return [
-            LayerCounters(name, self._core.read_counters(slot)) for slot, name in enumerate(names)
+            LayerCounters(name, self._core.read_counters(slot), layers[slot].engine)
+            for slot, name in enumerate(names)
         ]
 
     def _run(self, codes: Batches) -> RunResult:

@@ -201,6 +201,9 @@ class Network(QuantizedModel):
     programs: tuple[Program, ...]  #: One for each of `graphs`.
     #: Scales frames, in front of the first program and in its run. Set if `frame` is.
     scaler: Program | None = None
+    #: It came from a file of an earlier architecture revision. The bitstream has been built again
+    #: since, and may have other parameters than `config`.
+    upgraded: bool = False
 
     @property
     def predicted_cycles(self) -> int:

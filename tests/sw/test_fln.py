@@ -60,7 +60,7 @@ def test_a_file_of_a_later_release_is_refused(path):
 
 def test_programs_of_an_older_architecture_are_scheduled_again(path):
     expected, sections = fln.load(path).programs, read_sections(path)
-    manifest = sections.manifest.replace(b'"Program"', b'"ObsoleteProgram"')
+    manifest = sections.manifest.replace(b'"table_length"', b'"obsolete_field"')
     write_sections(path, sections._replace(revision=sections.revision - 1, manifest=manifest))
     assert fln.load(path).programs == expected
 

@@ -5,21 +5,27 @@ Beside a network, its `.npz` holds inputs, and the codes and outputs that the re
 
 import json
 import zlib
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass, replace
 from inspect import isabstract
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from hw.spec.config_file import load_config
+from hw.spec.config_file import board_config, config_from_dict, load_config
 from sw import Accelerator, fln, layers
-from sw.fln.container import read_sections, write_sections
+from sw.cli import main
+from sw.fln.container import read_sections
+from sw.fln.released_cores import todays_config
+from sw.network.frame_scaling import FRAME
+from sw.scheduling import schedule_model
 
 STORED = Path(__file__).with_name("stored")
 NETWORKS = sorted(STORED.glob("format-*-*.fln"))
 #: By format version and then by tag, the names of a record's fields.
 FIELDS = json.loads((STORED / "fields.json").read_text())
+#: By core, the report.json that `firelane build` wrote for architecture revision 1.
+REPORTS = json.loads((STORED / "reports-0.2.0.json").read_text())
 
 
 def recorded(path, kind):
@@ -27,18 +33,17 @@ def recorded(path, kind):
         return {key.partition(".")[2]: arrays[key] for key in arrays if key.startswith(kind)}
 
 
-def with_older_revision(path, folder):
-    write_sections(folder / path.name, read_sections(path)._replace(revision=0))
-    return folder / path.name
+def algorithms(network):
+    return [entry.algorithm for program in network.programs for entry in program.layers]
 
 
-@pytest.mark.parametrize("rescheduled", [False, True])
 @pytest.mark.parametrize("backend", ["golden", "rtl"])
 @pytest.mark.parametrize("path", NETWORKS, ids=lambda path: path.stem)
-def test_network_gives_its_old_outputs(tmp_path, path, backend, rescheduled):
-    network = fln.load(with_older_revision(path, tmp_path) if rescheduled else path)
-    inputs = recorded(path, "in")
-    if "images" in inputs:
+def test_network_gives_its_old_outputs(path, backend):
+    network, inputs = fln.load(path), recorded(path, "in")
+    if "frames" in inputs:
+        encoded = {FRAME: inputs["frames"]}
+    elif "images" in inputs:
         encoded = network.encode_images(list(inputs["images"]))
     else:
         encoded = network.encode_tensors(inputs)
@@ -63,7 +68,59 @@ def test_classifier_of_format_1_gives_its_old_result():
 
 
 def test_configuration_still_opens():
-    assert load_config(STORED / "tiny.yaml") == fln.load(STORED / "format-1.fln").config
+    assert load_config(STORED / "tiny.yaml") == config_from_dict(REPORTS["tiny"]["config"])
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_a_shipped_core_becomes_todays(name):
+    """If this fails, copy the change in configs/ to sw/fln/released_cores.py."""
+    today = board_config(name)
+    moved = todays_config(config_from_dict(REPORTS[name]["config"]))
+    assert replace(moved, clocks=today.clocks) == today
+
+
+def test_a_users_own_core_stays_as_it_is():
+    shipped = config_from_dict(REPORTS["pynq-z2"]["config"])
+    own = replace(shipped, buffers=replace(shipped.buffers, scratchpad_words=8192))
+    assert todays_config(own) == own
+
+
+def test_a_file_keeps_its_board_and_its_ddr_figures():
+    assert fln.load(STORED / "format-2-zedboard.fln").config == board_config("zedboard")
+    assert fln.load(STORED / "format-2-camera.fln").config.ddr.bytes_per_us == 1400
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("off", "direct"), ("winograd2", "winograd2"), ("winograd4", "winograd4")],
+)
+def test_a_choice_of_algorithm_is_kept(name, expected):
+    assert algorithms(fln.load(STORED / f"format-2-{name}.fln")) == [*[expected] * 3, "direct"]
+
+
+def test_the_schedulers_own_choice_is_made_again():
+    network = fln.load(STORED / "format-2-zedboard.fln")
+    assert network.programs == schedule_model(network, network.config).programs
+
+
+def test_rescheduling_once_ends_the_note(tmp_path, caplog):
+    old, new = STORED / "format-2-zedboard.fln", tmp_path / "new.fln"
+    expected = fln.load(old)
+    assert f"firelane reschedule {old} -o" in caplog.text
+    caplog.clear()
+    assert main(["reschedule", str(old), "-o", str(new)]) == 0
+    network = fln.load(new)
+    assert (network.programs, network.scaler) == (expected.programs, expected.scaler)
+    assert not caplog.text
+
+
+def test_a_network_moves_to_another_core_with_its_ddr_figures(tmp_path):
+    old, new = STORED / "format-2-camera.fln", tmp_path / "new.fln"
+    assert main(["reschedule", str(old), "--board", "tiny-mobile", "-o", str(new)]) == 0
+    network = fln.load(new)
+    assert network.config.fingerprint == board_config("tiny-mobile").fingerprint
+    assert (network.config.ddr.bytes_per_us, network.upgraded) == (1400, False)
+    assert network.labels == fln.load(old).labels
 
 
 @pytest.mark.parametrize("version", FIELDS)

@@ -37,6 +37,12 @@ class Bitstream:
         try:
             report = json.loads(source.read_bytes())
             config = config_from_dict(report["config"], str(source))
+            if report.get("fingerprint", config.fingerprint) != config.fingerprint:
+                raise UserError(
+                    f"{file}: was built by another release of Firelane, whose core this driver "
+                    "cannot run. Build it again with `firelane build --bitstream`, and copy "
+                    "firelane.bit and report.json. Compiled networks need no change"
+                )
             reported = ClockRecord(float(report["board_core_mhz"]), float(report["min_fclk0_mhz"]))
             with file.open("rb") as stream:
                 record = ClockRecord.from_header(stream.read(HEADER_BYTES))

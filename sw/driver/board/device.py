@@ -57,7 +57,10 @@ class PynqDevice:
             system.set_port_widths()
             self._registers = pynq.MMIO(system.register_base, 1 << ADDRESS_BITS)
             if control.read_fingerprint(self) != self.bitstream.config.fingerprint:
-                raise UserError(f"{self.bitstream.path}: its report.json is from another build")
+                raise UserError(
+                    f"{self.bitstream.path}: its report.json is from another build than the "
+                    "loaded core. Copy both files from one build of this release"
+                )
             control.stop(self)
             self._keeper = Keeper(self._interrupt.fileno(), lambda: control.stop(self))
             on_failure.pop_all()
