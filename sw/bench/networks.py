@@ -38,8 +38,12 @@ def zynqnet() -> Graph:
     return net.finish(net.average(net.concat(*(net.conv(top, 512, linear=True) for _ in range(2)))))
 
 
-def resnet(depth: int) -> Graph:
-    """He et al., 2015; 18 or 50. A bottleneck strides in its 3x3 layer, as in torchvision."""
+def resnet(depth: int, *, stride_first: bool = False) -> Graph:
+    """He et al., 2015; 18 or 50.
+
+    A bottleneck strides in its 3x3 layer, as in torchvision. With `stride_first` it strides in the
+    1x1 layer before that, as in the authors' Caffe model.
+    """
     net = Sketch((3, 224, 224))
     top = net.pool(net.conv(net.input, 64, 7, 2), 3, pad=(1, 1))
     for stage, blocks in enumerate({18: (2, 2, 2, 2), 50: (3, 4, 6, 3)}[depth]):
@@ -49,9 +53,9 @@ def resnet(depth: int) -> Graph:
             if depth == 18:
                 branch = net.conv(net.conv(top, width, 3, stride), width, 3, linear=True)
             else:
-                branch = net.conv(
-                    net.conv(net.conv(top, width), width, 3, stride), 4 * width, linear=True
-                )
+                first, second = (stride, 1) if stride_first else (1, stride)
+                middle = net.conv(net.conv(top, width, 1, first), width, 3, second)
+                branch = net.conv(middle, 4 * width, linear=True)
             if net.channels(top) != net.channels(branch):
                 top = net.conv(top, net.channels(branch), 1, stride, linear=True)
             top = net.activate(net.add(top, branch))

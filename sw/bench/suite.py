@@ -1,9 +1,10 @@
 """What is benchmarked, and the figures that it is set beside."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 
+from hw.spec.boards import XC7Z020, XCK26, Chip
 from hw.spec.config import Config
 from sw.bench import mobile, networks
 from sw.bench.yolov5 import yolov5n
@@ -17,8 +18,8 @@ from sw.network.box_format import BoxFormat
 @dataclass(frozen=True)
 class Benchmark:
     graph: Callable[[], Graph]
-    #: The best figure measured on an XC7Z020 board. docs/performance.md gives the sources.
-    published_ms: float | None = None
+    #: By chip, the figure that others measured on a board. docs/performance.md gives the sources.
+    published_ms: Mapping[Chip, float] = field(default_factory=dict)
     frame: tuple[int, int] | None = None  #: The camera's width and height, if the core scales.
     detect: str | None = None  #: The layout of a detector's output.
 
@@ -28,12 +29,21 @@ class Benchmark:
         return replace(network, box_format=BoxFormat(self.detect)) if self.detect else network
 
 
+#: What each chip's published figures are.
+PUBLISHED = {
+    XC7Z020: "The published figures were measured on XC7Z020 boards.",
+    XCK26: "The published figures were measured on a KV260, with Xilinx's DPU B4096 at 300 MHz.\n"
+    "Its ResNet-50 is TensorFlow's, which has a tenth fewer operations.",
+}
 SUITE = {
-    "squeezenet-1.1": Benchmark(networks.squeezenet, 70.5),
-    "resnet-18": Benchmark(partial(networks.resnet, 18), 26.3),
-    "resnet-50": Benchmark(partial(networks.resnet, 50), 100.9),
-    "mobilenet-v1": Benchmark(networks.mobilenet_v1, 19.5),
-    "mobilenet-v2": Benchmark(networks.mobilenet_v2, 16.4),
+    "squeezenet-1.1": Benchmark(networks.squeezenet, {XC7Z020: 70.5}),
+    "resnet-18": Benchmark(partial(networks.resnet, 18), {XC7Z020: 26.3}),
+    "resnet-50": Benchmark(partial(networks.resnet, 50), {XC7Z020: 100.9}),
+    "resnet-50-v1": Benchmark(
+        partial(networks.resnet, 50, stride_first=True), {XC7Z020: 100.9, XCK26: 10.6}
+    ),
+    "mobilenet-v1": Benchmark(networks.mobilenet_v1, {XC7Z020: 19.5, XCK26: 2.82}),
+    "mobilenet-v2": Benchmark(networks.mobilenet_v2, {XC7Z020: 16.4, XCK26: 3.44}),
     "squeezenet-1.0": Benchmark(partial(networks.squeezenet, "1.0")),
     "zynqnet": Benchmark(networks.zynqnet),
     "googlenet": Benchmark(networks.googlenet),

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -18,6 +19,7 @@ from sw.compiler import compile_network
         ("squeezenet-1.1", 387.7),
         ("resnet-18", 1814),
         ("resnet-50", 4089),
+        ("resnet-50-v1", 3858),
         ("mobilenet-v1", 569),
         ("mobilenet-v2", 301),
         ("zynqnet", 529.3),
@@ -59,21 +61,52 @@ def test_bench_uses_measured_ddr_figures_and_says_so(capsys):
     assert row["latency_ms"] == pytest.approx(row["ddr_bytes"] / 500e3, rel=0.1)
 
 
+@pytest.fixture
+def simulated(monkeypatch):
+    """Replaces the simulator by the cycle model, and lists each network that it is given."""
+    networks = []
+
+    def simulate(network, ddr=None):  # noqa: ARG001
+        networks.append(network)
+        return network.predicted_cycles, 1
+
+    monkeypatch.setattr("sw.cli.bench.simulate", simulate)
+    return networks
+
+
 @pytest.mark.parametrize(
     ("board", "timed"),
     [("pynq-z2", True), ("zedboard", True), ("kv260", False), ("zybo-z7-10", False)],
 )
-def test_only_the_xc7z020_core_has_a_one_clock_time(board, timed, monkeypatch, capsys):
-    boards = set()
-
-    def simulate(network, ddr=None):  # noqa: ARG001
-        boards.add(network.config.board)
-        return network.predicted_cycles, 1
-
-    monkeypatch.setattr("sw.cli.bench.simulate", simulate)
+def test_only_the_xc7z020_has_times_for_other_cores(board, timed, simulated, capsys):
     assert main(["bench", "lenet", "--board", board]) == 0
-    assert ("one clock" in capsys.readouterr().out) == timed
-    assert boards == {board}
+    text = capsys.readouterr().out
+    assert ("one clock" in text) == (f"other core is {board}-mobile" in text) == timed
+    assert {network.config.board for network in simulated} == {board}
+
+
+@pytest.mark.parametrize("cores", [("pynq-z2", "pynq-z2-mobile"), ("pynq-z2-mobile", "pynq-z2")])
+def test_a_benchmark_is_reported_on_both_cores(cores, simulated, capsys):
+    assert main(["bench", "keyword-spotter", "--board", cores[0], "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    (row,), cycles = report["results"], {n.config.name: n.predicted_cycles for n in simulated}
+    assert (report["config"], report["other_core"]) == cores
+    assert [row["cycles"], row["other_core_cycles"]] == [cycles[name] for name in cores]
+
+
+@pytest.mark.parametrize(
+    ("board", "ms", "source"),
+    [("zedboard-mobile", 16.4, "XC7Z020"), ("kv260", 3.44, "DPU"), ("zybo-z7-10", None, None)],
+)
+@pytest.mark.usefixtures("simulated")
+def test_published_figures_are_those_of_the_chip(board, ms, source, monkeypatch, capsys):
+    monkeypatch.setitem(SUITE, "mobilenet-v2", replace(SUITE["mobilenet-v2"], graph=lenet))
+    arguments = ["bench", "mobilenet-v2", "--quick", "--board", board]
+    assert main([*arguments, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["results"][0]["published_ms"] == ms
+    assert main(arguments) == 0
+    text = capsys.readouterr().out
+    assert [each for each in ("XC7Z020", "DPU") if each in text] == [source] * bool(source)
 
 
 def test_unknown_benchmark_gets_a_suggestion(capsys):
