@@ -42,12 +42,12 @@ def reference() -> str:
     common = [each.name for each in fields(Descriptor)]
     sections.append(_fields(descriptors.Conv, common))
     for kind, each in descriptors.DESCRIPTOR_TYPES.items():
-        own = [name for name in bit_fields(each) if name not in common]
-        sections += [
-            f"### {each.__name__}: kind {kind:d}",
-            inspect.getdoc(each),
-            _fields(each, own),
-        ]
+        sections += [f"### {each.__name__}: kind {kind:d}", inspect.getdoc(each)]
+        if each is descriptors.Depthwise:
+            sections.append("Its fields are those of `Conv`.")
+        else:
+            own = [name for name in bit_fields(each) if name not in common]
+            sections.append(_fields(each, own))
     return "\n\n".join(map(str, sections))
 
 

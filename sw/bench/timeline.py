@@ -21,7 +21,13 @@ ACTIVITIES = {
     Counter.WEIGHT_STALL: ("weights", "#c62828"),
     Counter.DATA_STALL: ("activations", "#1565c0"),
 }
-_ENGINES = {Kind.WEIGHTS: "weights", Kind.LOAD: "load", Kind.CONV: "compute", Kind.STORE: "store"}
+_ENGINES = {
+    Kind.WEIGHTS: "weights",
+    Kind.LOAD: "load",
+    Kind.CONV: "array",
+    Kind.DEPTHWISE: "depthwise",
+    Kind.STORE: "store",
+}
 #: The share of the run that a layer must take for its name to fit.
 _NAMED_SHARE = 0.012
 
@@ -66,6 +72,8 @@ def _draw_layers(axes: Axes, counters: Sequence[LayerCounters], cycles_per_ms: f
 
 def _draw_engines(axes: Axes, network: Network, cycles_per_ms: float) -> None:
     bars: dict[Kind, list[tuple[float, float]]] = {kind: [] for kind in _ENGINES}
+    if not network.config.array.depthwise_lanes:
+        del bars[Kind.DEPTHWISE]
     elapsed = 0
     for program in network.programs:
         descriptors = decode_table(program.table)
@@ -78,6 +86,6 @@ def _draw_engines(axes: Axes, network: Network, cycles_per_ms: float) -> None:
         elapsed += program.predicted_cycles
     for row, mine in enumerate(bars.values()):
         axes.broken_barh(mine, (row - 0.35, 0.7), facecolors=("#37474f", "#78909c"))
-    axes.set_yticks(range(len(_ENGINES)), list(_ENGINES.values()))
+    axes.set_yticks(range(len(bars)), [_ENGINES[kind] for kind in bars])
     axes.set(title="Descriptors on each engine (cycle model)", xlabel="ms")
     axes.invert_yaxis()

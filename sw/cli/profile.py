@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
 
     if args.json:
         layers = [
-            {"name": each.name, "cycles": each.total}
+            {"name": each.name, "engine": each.engine, "cycles": each.total}
             | {counter.name.lower(): count for counter, count in each.cycles.items()}
             for each in counters
         ]
@@ -75,8 +75,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _table(counters: list[LayerCounters]) -> str:
     counts = [[each.total, *(each.cycles[counter] for counter in ACTIVITIES)] for each in counters]
-    rows = [(printable(each.name), *row) for each, row in zip(counters, counts, strict=True)]
-    rows.append(("all", *map(sum, zip(*counts, strict=True))))
+    counts.append(list(map(sum, zip(*counts, strict=True))))
+    labels = {"layer": [*(printable(each.name) for each in counters), "all"]}
+    if any(each.engine != "array" for each in counters):
+        labels["engine"] = [*(each.engine for each in counters), ""]
+    rows = [(*texts, *row) for *texts, row in zip(*labels.values(), counts, strict=True)]
     busy, *stalls = (label for label, _ in ACTIVITIES.values())
-    headings = ["layer", "cycles", busy, *(f"waits for\n{label}" for label in stalls)]
+    headings = [*labels, "cycles", busy, *(f"waits for\n{label}" for label in stalls)]
     return tabulate(rows, headings, intfmt=",", disable_numparse=[0])

@@ -31,6 +31,10 @@ class KnownNetwork:
     name: str
     graph: QuantizedGraph
     checksum: int  #: The CRC of the golden model's output, which is the same for every core.
+    for_depthwise_engine: bool = False  #: On a core without one, it would test nothing new.
+
+    def suits(self, config: Config) -> bool:
+        return bool(config.array.depthwise_lanes) or not self.for_depthwise_engine
 
     def inputs(self) -> dict[str, NDArray[np.uint8]]:
         return {_INPUT: _pixels(self.graph.tensors[_INPUT].shape)}
@@ -44,7 +48,7 @@ class KnownNetwork:
 
 
 def known_networks() -> list[KnownNetwork]:
-    """Returns one network bound by activation traffic, one by weights and one by the array."""
+    """Returns networks for activation traffic, the weights, the array and the depthwise engine."""
     copy = _Chain((16, 96, 96))
     copy.append(np.eye(16, dtype=np.int8).reshape(16, 16, 1, 1), gain=1 << FRACTION_BITS)
 
@@ -56,10 +60,16 @@ def known_networks() -> list[KnownNetwork]:
     network.convolve(64, kernel=3, relu=True)
     network.convolve(32, kernel=1)
     network.convolve(48, kernel=3)
+
+    separable = _Chain((16, 28, 28))
+    for kernel, stride in ((3, 1), (5, 2)):
+        separable.convolve(48, kernel=1)
+        separable.convolve(48, kernel=kernel, stride=(stride, stride), groups=48)
     return [
         KnownNetwork("DMA copy", copy.graph(), zlib.crc32(_pixels((16, 96, 96)).tobytes())),
         KnownNetwork("weight stream", weights.graph(), 0xBE997172),
         KnownNetwork("convolutions", network.graph(), 0x1DE98AAF),
+        KnownNetwork("depthwise", separable.graph(), 0x4A4284B6, for_depthwise_engine=True),
     ]
 
 
@@ -94,7 +104,7 @@ class _Chain:
 
     def convolve(self, channels: int, *, kernel: int, **settings: Any) -> None:
         """Adds a layer of arbitrary weights, scaled so that the codes keep their deviation."""
-        shape = (channels, self._tensors[-1].shape[0], kernel, kernel)
+        shape = (channels, self._tensors[-1].shape[0] // settings.get("groups", 1), kernel, kernel)
         weights = _noise(shape).view(np.int8).clip(-WEIGHT_LIMIT, WEIGHT_LIMIT)
         gain = (1 << FRACTION_BITS) // (_WEIGHT_DEVIATION * math.isqrt(weights[0].size))
         self.append(weights, gain=gain, **{"padding": (kernel // 2,) * 4} | settings)

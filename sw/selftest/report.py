@@ -56,7 +56,9 @@ class SelfTest:
         self._say(
             f"{bitstream.path}: '{config.name}' for {config.board}, {bitstream.core_mhz:g} MHz"
         )
-        networks = [(known, known.scheduled(config)) for known in known_networks()]
+        networks = [
+            (each, each.scheduled(config)) for each in known_networks() if each.suits(config)
+        ]
 
         report["passed"] = works = self._attempt(networks, bitstream.core_mhz)
         with suppress(ClockRangeError):

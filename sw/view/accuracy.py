@@ -1,11 +1,13 @@
 """Words for the compiler's check of its own result."""
 
 import math
+from dataclasses import replace
 
 from hw.spec.descriptors import Weights, decode_table
 from sw.layers.base import operations
 from sw.network import Network
 from sw.network.accuracy import Accuracy
+from sw.network.program import Program
 
 #: A longer list of layers is cut short.
 _MOST_NAMES = 3
@@ -38,13 +40,23 @@ def accuracy_lines(network: Network) -> list[str]:
 def _table_cost(network: Network, accuracy: Accuracy) -> list[str]:
     if not (names := [each.layer for each in accuracy.repairs if each.remedy == "tables"]):
         return []
-    from sw.schedule.cost.timing import prefetched_table_cycles  # noqa: PLC0415 - slow to import on a board.
-
-    descriptors = (each for program in network.programs for each in decode_table(program.table))
-    loads = [each for each in descriptors if isinstance(each, Weights) and each.activation_table]
-    cycles = sum(prefetched_table_cycles(network.config, each) for each in loads)
+    cycles = sum(map(_cycles_lost_to_tables, network.programs))
     cost = f"{cycles:,} cycles, {cycles / network.predicted_cycles:.1%} of the run"
     return [f"Repaired with a table for each channel: {_listed(names)}. Loading tables: {cost}"]
+
+
+def _cycles_lost_to_tables(program: Program) -> int:
+    """What the run would save if each load of tables were one beat. Other work hides the rest."""
+    from sw.schedule.cost.cycle_model import finish_times  # noqa: PLC0415 - slow to import on a board.
+
+    config, table = program.config, decode_table(program.table)
+    without = [
+        replace(each, activation_table=False, tables=1, length=config.beat_bytes)
+        if isinstance(each, Weights) and each.activation_table
+        else each
+        for each in table
+    ]
+    return max(max(finish_times(config, table)) - max(finish_times(config, without)), 0)
 
 
 def _host_cost(network: Network, accuracy: Accuracy) -> list[str]:

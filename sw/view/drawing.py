@@ -94,8 +94,8 @@ def _attributes(row: Row) -> dict[str, str]:
     if row.type == DATA:
         return {"label": _label(row.name), **DATA_STYLE}
     kernel = format_shape(row.details.get("kernel", ())) if row.type == "Conv" else ""
-    fused = [row.details.get(key, "none") for key in ("algorithm", "activation", "pool")]
-    summary = ", ".join(each for each in fused if each not in {"none", "direct", "host"})
+    fused = [row.details.get(key, "none") for key in ("engine", "algorithm", "activation", "pool")]
+    summary = ", ".join(each for each in fused if each not in {"none", "array", "direct", "host"})
     return {
         "label": _label(row.name, f"{row.type} {kernel}".strip(), summary),
         "fillcolor": COLOURS.get(row.type, OTHER_COLOUR),

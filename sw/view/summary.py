@@ -10,6 +10,7 @@ from sw.images.preprocessing import format_values
 from sw.layers.base import format_shape
 from sw.layers.ports import Port
 from sw.network import HostPartition, Network
+from sw.network.program import LayerEntry
 from sw.view.accuracy import accuracy_lines
 from sw.view.listing import Listing, type_name
 
@@ -94,7 +95,7 @@ def placement_lines(network: Network) -> list[str]:
             lines.append(f"Partition {number}, on the host: {layers}")
         else:
             program = next(programs)
-            counts = Counter(entry.algorithm for entry in program.layers)
+            counts = Counter(map(_method, program.layers))
             layers = ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))
             lines.append(
                 f"Partition {number}, on the accelerator ({network.config.name}): {layers} "
@@ -109,6 +110,11 @@ def memory_line(network: Network) -> str:
     constants = sum(len(program.constants) for program in programs)
     data = sum(program.data_bytes for program in programs)
     return f"DDR: {table:,} bytes of table, {constants:,} of constants and {data:,} of data"
+
+
+def _method(entry: LayerEntry) -> str:
+    """The depthwise engine has only one algorithm, so its own name says more."""
+    return entry.algorithm if entry.engine == "array" else entry.engine
 
 
 def _layer_or_layers(count: int) -> str:

@@ -29,6 +29,7 @@ TABLES = (
         "activation": "activation",
         "pool": "pool",
         "split": "split",
+        "engine": "engine",
         "algorithm": "algorithm",
         "predicted_cycles": "cycles",
     },

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from hw.spec.config import MeasuredDdr
+from hw.spec.descriptors import Kind, decode_table
 from hw.spec.errors import UserError
 from hw.spec.target import choose_config
 from sim.pynq.buffer import CachedBuffer
@@ -21,14 +22,20 @@ def test_stored_results_are_the_golden_model_s(known):
     assert output.std() > 30
 
 
-@pytest.mark.usefixtures("board")
-def test_good_board_passes_near_its_prediction(capsys):
+def test_the_last_network_runs_on_the_depthwise_engine():
+    (program,) = known_networks()[-1].scheduled(choose_config("pynq-z2-mobile")).programs
+    assert Kind.DEPTHWISE in {each.kind for each in decode_table(program.table)}
+
+
+@pytest.mark.parametrize(("core", "networks"), [("tiny", 3), ("tiny-mobile", 4)])
+def test_good_board_passes_near_its_prediction(plug_in, capsys, core, networks):
+    plug_in(choose_config(core))
     assert main(["selftest", "--runs", "2", "--json"]) == 0
     output, text = capsys.readouterr()
     assert text.endswith("PASSED\n")
     report = json.loads(output)
     (attempt,) = report["attempts"]
-    assert len(attempt["networks"]) == 3
+    assert len(attempt["networks"]) == networks
     for network in attempt["networks"]:
         assert network["cycles"] == pytest.approx(network["predicted_cycles"], rel=0.2)
     assert report["versions"]["pynq"] == "stand-in"
