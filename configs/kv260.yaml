@@ -1,5 +1,5 @@
 # The K26. Its block RAM holds 32 x 32 weights only at 8 bits, so there is no Winograd.
-# The three memories that are 4096 deep, or more, are UltraRAM.
+# The scratchpad and the biases are in UltraRAM, and the patches in LUTs.
 board: kv260
 array:
   channels: 32
@@ -7,9 +7,9 @@ array:
   read_ports: 4
   depthwise_lanes: 2
 buffers:
-  scratchpad_words: 20480
+  scratchpad_words: 40960
   weight_steps: 512
-  patch_steps: 4096
+  patch_steps: 256
   bias_words: 4096
   pool_words: 512
 winograd: []

@@ -8,9 +8,9 @@ from amaranth.lib.wiring import In, Out
 
 from hw import layouts
 from hw.conv.addressing import final_position
+from hw.conv.rings import PatchRings
 from hw.lib.loops import Loop, tally
 from hw.lib.pipeline import delay, register
-from hw.lib.ram import Ram
 from hw.lib.streams import Work, flow
 from hw.pe.array import Array
 from hw.pe.results import Results, result_port
@@ -91,7 +91,7 @@ class Multiply(wiring.Component):
         step = register(m, depth.offset(positions, BUFFER_BITS) + position.index)
         block_start = register(m, job.weight_address + block.offset(steps, BUFFER_BITS))
         array = self._feed_array(
-            m, register(m, register(m, bundle_start) + step), register(m, block_start + step)
+            m, register(m, bundle_start) + step, register(m, block_start + step)
         )
 
         m.submodules.results = results = Results(config)
@@ -113,19 +113,10 @@ class Multiply(wiring.Component):
         m.d.comb += memory.address.eq(weight_address)
         _join(m, memory.weights, array.weights)
 
-        depth, write, inputs = config.buffers.patch_steps, self.patches.payload, []
-        write_address = register(m, write.address)
-        for lane, (step, chosen) in enumerate(zip(write.data, write.lanes, strict=True)):
-            ram = Ram(step.shape(), depth=depth, style=config.ram_style(depth))
-            m.submodules[f"patches{lane}"] = ram
-            m.d.comb += [
-                ram.write.en.eq(register(m, self.patches.valid & chosen)),
-                ram.write.addr.eq(write_address),
-                ram.write.data.eq(register(m, step, name="patch")),
-                ram.read.addr.eq(patch_address),
-            ]
-            inputs.append([register(m, x, name="input", keep=True) for x in ram.read.data])
-        _join(m, inputs, array.inputs)
+        m.submodules.patches = rings = PatchRings(config)
+        wiring.connect(m, wiring.flipped(self.patches), rings.writes)
+        m.d.comb += rings.address.eq(patch_address)
+        _join(m, rings.steps, array.inputs)
         return array
 
 

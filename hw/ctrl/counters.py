@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from hw.lib.loops import Loop
 from hw.lib.pipeline import delay, register
-from hw.lib.ram import Ram
+from hw.lib.ram import SplitRam
 from hw.lib.streams import Queue, fires, flow
 from hw.spec.registers import COUNTER_SLOTS, Counter
 
@@ -14,6 +14,8 @@ COUNTER_ADDRESS = data.StructLayout({"counter": range(len(Counter)), "slot": ran
 #: Where to add the counts so far. With `overwrite`, they replace the slot's earlier counts.
 #: An `empty` commit adds nothing, and leaves the counts for the next.
 COMMIT = data.StructLayout({"slot": range(COUNTER_SLOTS), "overwrite": 1, "empty": 1})
+#: What two block RAMs hold of a slot. The rest is in LUTs, as no block RAM is left for it.
+_BLOCK_RAM_BITS = 144
 #: The fewest cycles from one commit to the next.
 _COMMIT_CYCLES = 4
 
@@ -76,7 +78,8 @@ class LayerCounters(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         layout = data.ArrayLayout(32, len(Counter))
-        m.submodules.ram = ram = Ram(layout, depth=COUNTER_SLOTS, style="block")
+        parts = [(_BLOCK_RAM_BITS, "block"), (layout.size - _BLOCK_RAM_BITS, "distributed")]
+        ram = SplitRam(m, "ram", parts, depth=COUNTER_SLOTS)
         committing = register(m, self.commits.valid | self.ending)
         latest, commit = Signal(COMMIT), Signal(COMMIT, reset_less=True)
         with m.If(self.commits.valid):
@@ -85,7 +88,7 @@ class LayerCounters(wiring.Component):
             m.d.sync += [latest.overwrite.eq(0), latest.empty.eq(0)]
         with m.If(committing):
             m.d.sync += commit.eq(latest)
-        stored = register(m, ram.read.data)
+        stored = register(m, layout(ram.read_data))
         overwrite = register(m, commit.overwrite)
 
         for counter in Counter:
@@ -95,12 +98,12 @@ class LayerCounters(wiring.Component):
             with m.If(committing):
                 m.d.sync += committed.eq(Mux(latest.empty, 0, live))
             total = register(m, (committed + Mux(overwrite, 0, stored[counter]))[:32])
-            m.d.comb += ram.write.data[counter].eq(total)
+            m.d.comb += layout(ram.write_data)[counter].eq(total)
 
         m.d.comb += [
-            ram.read.addr.eq(Mux(register(m, committing), commit.slot, self.address.slot)),
-            ram.write.addr.eq(commit.slot),
-            ram.write.en.eq(delay(m, committing, self.latency - 1)),
+            ram.read_address.eq(Mux(register(m, committing), commit.slot, self.address.slot)),
+            ram.write_address.eq(commit.slot),
+            ram.write_enable.eq(delay(m, committing, self.latency - 1)),
         ]
         spare = [0] * ((1 << len(self.address.counter)) - len(Counter))
         m.d.sync += self.value.eq(Array([*stored, *spare])[self.address.counter])

@@ -1,6 +1,6 @@
 """Memories with one write port and one read port. The core has no other kind."""
 
-from amaranth import Module, Shape, Value
+from amaranth import Cat, Module, Shape, Signal, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream
 from amaranth.lib.memory import Memory
@@ -8,7 +8,7 @@ from amaranth.lib.memory import Memory
 from hw.lib.pipeline import broadcast, register
 
 #: A block RAM has a write enable for each byte and its parity bit.
-_BITS_PER_ENABLE = 9
+BITS_PER_ENABLE = 9
 
 
 class Ram(Memory):
@@ -44,12 +44,34 @@ class SharedRam(Ram):
 
     def __init__(self, shape: ShapeLike, *, parts: int, depth: int, style: str) -> None:
         part = data.FlexibleLayout(
-            (bits := Shape.cast(shape).width) + -bits % _BITS_PER_ENABLE,
+            (bits := Shape.cast(shape).width) + -bits % BITS_PER_ENABLE,
             {"value": data.Field(shape, 0)},
         )
         super().__init__(data.ArrayLayout(part, parts), depth=depth, style=style, granularity=1)
         self.inputs = [each.value for each in self.write.data]
         self.outputs = [each.value for each in self.read.data]
+
+
+class SplitRam:
+    """A `Ram` with a registered read, made of several memories side by side in module `m`.
+
+    `parts` has the bits and the style of each. Synthesis gives one memory one shape of block RAM,
+    so a few bits beyond a multiple of that shape's width would cost as much as all of it.
+    """
+
+    def __init__(self, m: Module, name: str, parts: list[tuple[int, str]], *, depth: int) -> None:
+        rams = [Ram(bits, depth=depth, style=style) for bits, style in parts if bits]
+        self.write_enable = Signal()
+        self.write_address, self.read_address = Signal(range(depth)), Signal(range(depth))
+        self.write_data = Cat(ram.write.data for ram in rams)
+        self.read_data = Cat(ram.read.data for ram in rams)
+        for index, ram in enumerate(rams):
+            m.submodules[f"{name}_{index}"] = ram
+            m.d.comb += [
+                ram.write.en.eq(self.write_enable),
+                ram.write.addr.eq(self.write_address),
+                ram.read.addr.eq(self.read_address),
+            ]
 
 
 def banked_rams(

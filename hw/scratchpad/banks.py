@@ -7,7 +7,7 @@ from amaranth.utils import ceil_log2, exact_log2
 
 from hw import layouts
 from hw.lib.pipeline import register, select
-from hw.lib.ram import Ram
+from hw.lib.ram import BITS_PER_ENABLE, SplitRam
 from hw.lib.streams import flow
 from hw.spec.config import PIECE_WORDS, Config
 from hw.spec.descriptors import ADDRESS_BITS
@@ -65,15 +65,17 @@ class Bank(wiring.Component):
         config, write, words = self._config, register(m, self.writes.payload), []
         written = self._piece(self.writes.payload.address)
         for piece, depth in enumerate(config.bank_pieces):
-            ram = Ram(self.word.shape(), depth=depth, style=config.ram_style(depth))
-            m.submodules[f"piece{piece}"] = ram
+            bits, style = 8 * config.word_bytes, config.ram_style(depth)
+            # At this depth a block RAM is 9 bits wide, and half of one holds up to 4 more.
+            rest = bits % BITS_PER_ENABLE if (depth, style) == (PIECE_WORDS, "block") else 0
+            ram = SplitRam(m, f"piece{piece}", [(bits - rest, style), (rest, style)], depth=depth)
             m.d.comb += [
-                ram.write.en.eq(register(m, self.writes.valid & (written == piece))),
-                ram.write.addr.eq(write.address),
-                ram.write.data.eq(write.data),
-                ram.read.addr.eq(self.address),
+                ram.write_enable.eq(register(m, self.writes.valid & (written == piece))),
+                ram.write_address.eq(write.address),
+                ram.write_data.eq(write.data),
+                ram.read_address.eq(self.address),
             ]
-            words.append(ram.read.data)
+            words.append(ram.read_data)
         chosen: Signal = select(m, self._piece(self.address), *words) if words[1:] else words[0]
         m.d.comb += self.word.eq(register(m, chosen, name="word"))
         return m

@@ -147,6 +147,12 @@ class Config:
         return "ultra" if depth >= PIECE_WORDS and BOARDS[self.board].chip.budget.uram else "block"
 
     @property
+    def patch_style(self) -> str:
+        """The kind of RAM for the patch rings. A chip with UltraRAM has LUTs to spare instead."""
+        depth, has_ultra = self.buffers.patch_steps, self.ram_style(PIECE_WORDS) == "ultra"
+        return "distributed" if has_ultra and depth <= 256 else self.ram_style(depth)
+
+    @property
     def fingerprint(self) -> int:
         """A CRC of the parameters that a descriptor table depends on. It omits clocks and DDR."""
         shape = [asdict(self.array), asdict(self.buffers), self.winograd, self.ports.data_bits]

@@ -136,7 +136,7 @@ class _Core:
             cycles = duration(config, descriptor)
             size = beats(config, descriptor) * config.beat_bytes
             if isinstance(descriptor, Store):
-                self._pipeline.lend_port(ready, descriptor.rows * descriptor.words, cycles)
+                self._pipeline.lend_port(ready, descriptor, cycles)
                 self._ddr.add(Kind.STORE, Flow(ready, size, size / cycles, pause=self._latency))
             else:
                 self._ddr.add(Kind.LOAD, Flow(ready + self._latency, size, size / cycles))

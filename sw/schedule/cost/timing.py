@@ -9,7 +9,7 @@ from hw.spec import latency
 from hw.spec.boards import Ddr
 from hw.spec.config import Config
 from hw.spec.depthwise import ROW_TAPS
-from hw.spec.descriptors import TABLE_WORDS, Conv, Kind, Weights
+from hw.spec.descriptors import TABLE_WORDS, Conv, Kind, Store, Weights
 from hw.spec.winograd import Algorithm, Role
 from sw.layers.windows import ceil_div
 from sw.schedule.cost.ports import ReadPorts
@@ -155,13 +155,14 @@ class ConvPipeline:
     def __init__(self, config: Config, ports: ReadPorts) -> None:
         self._config, self._ports = config, ports
         self._gathered = self._multiplied = self._drained = 0
-        self._stored_words = self._stores_end = 0
+        self._store_reads = self._stores_end = 0
 
-    def lend_port(self, start: int, words: int, cycles: int) -> None:
-        """Records a store, which takes the read ports from the gather stage for each word."""
-        self._stored_words += words
+    def lend_port(self, start: int, store: Store, cycles: int) -> None:
+        """Records a store, whose reads go before those of the gather stage."""
+        reads = store.rows * ceil_div(store.words, self._config.array.read_ports)
+        self._store_reads += reads
         self._stores_end = max(self._stores_end, start) + cycles
-        self._ports.reserve(self._stores_end - cycles, self._stores_end, words)
+        self._ports.reserve(self._stores_end - cycles, self._stores_end, reads)
 
     def run(self, conv: Conv, ready: int) -> int:
         """Returns the cycle at which `conv` ends, if its dependencies are met at cycle `ready`."""
@@ -175,9 +176,10 @@ class ConvPipeline:
 
         turns = ceil_div(config.array.lanes, _ports(config, conv.kind, algorithm))
         start = max(ready, self._gathered) + _GATHER_LATENCY[algorithm]
-        storing = max(self._stores_end - start, 0) * config.beat_bytes // config.word_bytes
-        stolen = min(self._stored_words, storing, gather)
-        self._stored_words = min(self._stored_words, storing) - stolen
+        read_bytes = config.word_bytes * config.array.read_ports
+        storing = max(self._stores_end - start, 0) * config.beat_bytes // read_bytes
+        stolen = min(self._store_reads, storing, gather)
+        self._store_reads = min(self._store_reads, storing) - stolen
         reads = read_cycles(config, shape)
         gather = max(gather, reads + stolen)
         # Each stage can be ahead of the next only by what the ring between them holds.
