@@ -26,7 +26,7 @@ _SUCCESSORS = {
     _Core(Array(16, 1), Buffers(13824, 512, 512, 1024, 512), (2, 4)),
     # kv260
     _Core(Array(32, 4, read_ports=2), Buffers(12288, 512, 4096, 4096, 512), ()):
-    _Core(Array(32, 4, read_ports=4, depthwise_lanes=2), Buffers(20480, 512, 4096, 4096, 512), ()),
+    _Core(Array(32, 4, read_ports=4, depthwise_lanes=2), Buffers(40960, 512, 256, 4096, 512), ()),
     # tiny
     _Core(Array(8, 2), Buffers(4096, 256, 128, 128, 64), (2, 4)):
     _Core(Array(8, 2, read_ports=2), Buffers(4096, 256, 128, 128, 64), (2, 4)),
