@@ -1,6 +1,8 @@
 """The weight loader against numpy: every section of its stream lands at its own address."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import cocotb
@@ -10,6 +12,7 @@ from hw import layouts
 from hw.spec.config import Config
 from hw.spec.depthwise import ROW_TAPS
 from hw.spec.descriptors import PARAMETER_WORDS, SCALE_WORDS, TABLE_WORDS, Weights, encode
+from hw.spec.tables import DIFFERENCES, pack
 from hw.spec.winograd import Algorithm, matrices_for
 from sim.benches.support import begin, pauses, receive, send, with_extremes
 
@@ -24,13 +27,21 @@ class Stream:
         self.content = b""
         self.writes: dict[str, list[int]] = defaultdict(list)
 
-    def tables(self, *, depthwise: bool) -> Weights:
+    def tables(self, *, depthwise: bool, packed: bool) -> Weights:
         """They begin in the last slot, and wrap round to the first."""
         slots = self._config.buffers.table_blocks
-        job = Weights(activation_table=1, table_address=slots - 1, tables=2, depthwise=depthwise)
-        for entry in range(job.tables * TABLE_WORDS):
-            address = (job.table_address * TABLE_WORDS + entry) % (slots * TABLE_WORDS)
-            self._owe(job, "table", layouts.table_write, data=self._word(), address=address)
+        job = Weights(
+            activation_table=1, packed=packed, table_address=slots - 1, tables=2,
+            depthwise=depthwise,
+        )  # fmt: skip
+        shape = job.tables, TABLE_WORDS, self._config.array.channels
+        rises = self._rng.choice(DIFFERENCES if packed else range(256), shape)
+        rises[:, 0] = self._rng.integers(256, size=rises[:, 0].shape)
+        entries = rises.cumsum(axis=1).astype(np.uint8)
+        self.content += (pack(entries) if packed else entries).tobytes()
+        for index, data in enumerate(np.concatenate(entries).tolist()):
+            address = (job.table_address * TABLE_WORDS + index) % (slots * TABLE_WORDS)
+            self._owe(job, "table", layouts.table_write, data=data, address=address)
         return job
 
     def weights(self, *, depthwise: bool) -> Weights:
@@ -77,8 +88,8 @@ class Stream:
 async def sorts_and_transforms_its_stream(dut: Any) -> None:
     config, rng = await begin(dut, "jobs_valid", "even_valid", "odd_valid", "biases_ready")
     stream = Stream(config, rng)
-    draws = [stream.weights] * JOBS
-    draws[4:6] = [stream.tables] * 2
+    draws: list[Callable[..., Weights]] = [stream.weights] * JOBS
+    draws[3:7] = [partial(stream.tables, packed=each) for each in (True, True, False, True)]
     descriptors = [draw(depthwise=index % 3 == 1) for index, draw in enumerate(draws)]
 
     jobs = [int.from_bytes(encode(each), "little") for each in descriptors]

@@ -50,6 +50,8 @@ hw/depthwise/multiply.py:
 hw/depthwise/output.py:
   the queue of words overflows: ["room.eq(~ahead[-1])", "room.eq(1)"]
   a descriptor ends a word early: ["(ahead == 1)", "(ahead <= 2)"]
+hw/dma/tables.py:
+  the largest difference is taken as negative: ["half >= DIFFERENCES.stop", "half >= DIFFERENCES[-1]"]
 hw/dma/weights.py:
   depthwise constants reach the array too: ["writes.valid & ~beside", "writes.valid"]
 hw/dma/load.py:

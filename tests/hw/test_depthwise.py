@@ -169,7 +169,7 @@ def test_layer_counters_add_up_in_every_run(rtl, tiny_mobile, seed):
     graph = maker.graph(top)
     network = bare_network(graph, tiny_mobile)
     net, table = rtl.load(network), decode_table(network.programs[0].table)
-    steps = sum(d.bundles * d.output_blocks * d.steps for d in table if d.kind == Kind.CONV)
+    steps = sum(d.bundles * d.output_blocks * d.depth for d in table if d.kind == Kind.CONV)
     for _ in range(2):
         (cycles,), counters = net.run(random_inputs(graph, seed)).cycles, net.counters()
         assert 0 <= cycles - sum(layer.total for layer in counters) < FLUSH_CYCLES
