@@ -6,16 +6,16 @@ from math import ceil
 from typing import NamedTuple
 
 from hw.spec.boards import Resources
-from hw.spec.config import Config, depthwise_weight_style, table_style
+from hw.spec.config import PIECE_WORDS, Config, depthwise_weight_style, table_style
 from hw.spec.depthwise import ROW_TAPS
 from hw.spec.descriptors import PARAMETER_WORDS, TABLE_WORDS
 from hw.spec.winograd import transformed_bits
 
 #: Width, depth and cost of each shape of block RAM.
-_RAM_SHAPES = ((36, 512, 0.5), (18, 1024, 0.5), (9, 2048, 0.5), (9, 4096, 1.0))
+_RAM_SHAPES = ((36, 512, 0.5), (18, 1024, 0.5), (9, 2048, 0.5), (9, 4096, 1.0), (4, 4096, 0.5))
 _ULTRA_RAM_BITS = 72
-#: The AXI readers that have a block RAM each, and the width of one slot of layer counters.
-_READERS, _COUNTER_BITS = 3, 160
+#: The AXI readers that have a block RAM each, and what block RAM holds of a layer's counters.
+_READERS, _COUNTER_BITS = 3, 144
 
 #: A weight of the depthwise engine, after `RECODING` is added.
 _RECODED_BITS = 9
@@ -32,7 +32,7 @@ _READ_PORT = (13, 13)
 _OUTPUT_STAGE = (595, 660)
 _DEPTHWISE_LANE = (155, 295)
 _DEPTHWISE_OUTPUT_STAGE = (212, 358)
-#: For every 256 bytes that are held in LUTs: a table, or some of the depthwise engine's weights.
+#: For every 256 bytes that are held in LUTs: tables, patches or the depthwise engine's weights.
 _LUT_RAM = (40, 0)
 #: By the largest Winograd tile.
 _INPUT_TRANSFORM = {0: (0, 0), 2: (110, 210), 4: (195, 350)}
@@ -86,6 +86,8 @@ def _logic(config: Config) -> Iterator[tuple[float, tuple[float, float]]]:
     yield array.lanes * channels * input_bits, (0, 8)
     if table_style(buffers.table_blocks) == "distributed":
         yield _output_stages(config) * channels * buffers.table_blocks, _LUT_RAM
+    if config.patch_style == "distributed":
+        yield array.lanes * channels * input_bits / 8 * buffers.patch_steps / 256, _LUT_RAM
     if array.depthwise_lanes:
         yield 1, _DEPTHWISE_CONTROL
         yield channels * array.depthwise_lanes, _DEPTHWISE_LANE
@@ -109,13 +111,17 @@ def _memories(config: Config) -> Iterator[_Memories]:
     rows = 2 * config.clocks.array_ratio
     deep = [
         (channels // rows, shared(rows, channels * weight_bits), buffers.weight_steps),
-        (array.lanes, channels * input_bits, buffers.patch_steps),
         (1, shared(PARAMETER_WORDS, word_bits), buffers.bias_words),
         (1, word_bits, buffers.pool_words),
-        *((array.banks, word_bits, depth) for depth in config.bank_pieces),
     ]
     for count, width, depth in deep:
         yield _Memories(count, width, depth, config.ram_style(depth))
+    yield _Memories(array.lanes, channels * input_bits, buffers.patch_steps, config.patch_style)
+    for depth in config.bank_pieces:
+        style = config.ram_style(depth)
+        # The bits beyond a whole piece's last 9-bit lane are a memory of their own.
+        rest = word_bits % 9 if (depth, style) == (PIECE_WORDS, "block") else 0
+        yield from (_Memories(array.banks, bits, depth, style) for bits in (word_bits - rest, rest))
     slots, steps = buffers.table_blocks, buffers.depthwise_steps
     yield _Memories(_output_stages(config) * channels, 8, slots * TABLE_WORDS, table_style(slots))
     if array.depthwise_lanes:

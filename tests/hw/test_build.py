@@ -63,7 +63,7 @@ def test_writes_all_that_vivado_reads(tmp_path):
     portable = files.pop("firelane.v")
     assert "firelane_dsp48.v" in files.pop("package_ip.tcl")
     assert sorted(files) == ["firelane_dsp48.v", "firelane_top.v", "firelane_top.xdc"]
-    assert f"largest_memory_bits {{{4096 * 64}}}" in script
+    assert f"largest_memory_bits {{{2048 * 64}}}" in script  # A bank of the scratchpad.
     assert all(name in script for name in files)
     (folder / "firelane.bit").touch()
     assert Bitstream.find(folder / "firelane.bit").core_mhz == 100
