@@ -28,7 +28,7 @@ from sw.schedule.search.cuts import Cutter
 from sw.schedule.search.fusion import Segment, choose_segments
 from sw.schedule.search.planner import Planner
 from sw.schedule.search.tiling import Search
-from sw.schedule.tuning import tune
+from sw.schedule.tuning import Tuner
 
 
 @contextmanager
@@ -115,8 +115,9 @@ def _tile_and_emit(
     chosen = choose_segments(lowered, search, config.buffers.scratchpad_words)
     memory_map = MemoryMap(*place_data(lowered, chosen))
     segments, emitter = [], Emitter(config, memory_map, constants)
+    tuner = Tuner(config, memory_map)
     for segment in progress(chosen, "Scheduling"):
-        segments.append(tune(segment, config, memory_map))
+        segments.append(tuner.tune(segment))
         emitter.emit(segments[-1])
     emitter.table.finish()
     return segments, memory_map, emitter

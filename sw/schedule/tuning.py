@@ -1,15 +1,18 @@
 """Times a segment's most promising tilings with the cycle model, and keeps the quickest."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from itertools import islice
 from math import gcd, log
+from typing import NamedTuple
 
 from hw.spec.config import Config
 from sw.layers.windows import ceil_div
 from sw.schedule.cost.cycle_model import finish_times
 from sw.schedule.emission.constants import EmptyConstants
 from sw.schedule.emission.emitter import Emitter, MemoryMap
+from sw.schedule.search.balance import balanced
 from sw.schedule.search.cuts import Cut, whole_extent
 from sw.schedule.search.fusion import Segment
 from sw.schedule.search.tiling import Tiling
@@ -17,71 +20,110 @@ from sw.schedule.search.tiling import Tiling
 #: How many of the tilings with the best estimates are timed.
 _TILINGS = 3
 #: How much slower than the best a tiling may look by the quick estimate, and still be tried.
-_MARGIN = 1.1
+_MARGIN = 1.06
+#: Ever thinner or thicker slices are tried while each gains this part of the time.
+_WORTHWHILE = 0.005
 #: A segment of many rows of tiles is timed on this many, and on twice as many.
 _SAMPLE_TILES = 2
-#: One with more tiles than this even then is not worth the time.
+#: A segment of more tiles gains too little from its first and last ones to be worth the time.
 _MOST_TILES = 200
 
 
-def tune(segment: Segment, config: Config, memory_map: MemoryMap) -> Segment:
-    """Returns the segment with the tiling and the slices that the cycle model finds quickest."""
-    constants = EmptyConstants(config)
+class _Trial(NamedTuple):
+    """One of a segment's tilings, with what tuning varies in it."""
 
-    def timed(tiling: Tiling) -> int:
-        emitter = Emitter(config, memory_map, constants)
-        emitter.emit(replace(segment, tiling=tiling))
-        return max(finish_times(config, emitter.table.finish()), default=0)
+    tiling: int
+    slice_rows: int | None
+    slices_all: bool
+    balanced: bool = False
 
-    @cache
-    def cycles(index: int, rows: int | None, slices_all: bool) -> int:
-        tiling = replace(tilings[index], slice_rows=rows, slices_all=slices_all)
-        if not _is_long(tiling):
-            return timed(tiling)
+    def of(self, tilings: list[Tiling]) -> Tiling:
+        tiling = replace(
+            tilings[self.tiling], slice_rows=self.slice_rows, slices_all=self.slices_all
+        )
+        return (self.balanced and balanced(tiling)) or tiling
+
+
+class Tuner:
+    """Tunes one segment after another. A network's repeated blocks are timed only once."""
+
+    def __init__(self, config: Config, memory_map: MemoryMap) -> None:
+        self._config, self._memory_map = config, memory_map
+        self._constants = EmptyConstants(config)
+        self._best: dict[object, _Trial] = {}
+
+    def tune(self, segment: Segment) -> Segment:
+        """Returns the segment with the tiling and slices that the cycle model finds quickest."""
+        tilings = [
+            each
+            for each in islice(segment.alternatives(), _TILINGS)
+            if each.cycles <= segment.tiling.cycles * _MARGIN
+        ]
+        likeness = tuple(
+            (each.cycles, each.slices, each.most_slices, *(cut.size for cut in each.cuts))
+            for each in tilings
+        )
+        if likeness not in self._best:
+            cycles = cache(lambda trial: self._cycles(replace(segment, tiling=trial.of(tilings))))
+            self._best[likeness] = _best_trial(tilings, cycles)
+        return replace(segment, tiling=self._best[likeness].of(tilings))
+
+    def _cycles(self, segment: Segment) -> int:
+        tiling = segment.tiling
+        if tiling.cuts[0].tiles <= 4 * _SAMPLE_TILES:
+            emitter = Emitter(self._config, self._memory_map, self._constants)
+            emitter.emit(segment)
+            return max(finish_times(self._config, emitter.table.finish()), default=0)
         # The later rows of tiles are taken to go at the pace of the second sample's.
-        few, more = (timed(_first_tiles(tiling, n * _SAMPLE_TILES)) for n in (1, 2))
+        few, more = (
+            self._cycles(replace(segment, tiling=_first_tiles(tiling, count * _SAMPLE_TILES)))
+            for count in (1, 2)
+        )
         tiles = whole_extent(tiling.nodes, 0) / tiling.cuts[0].size
         return round(few + (more - few) * (tiles / _SAMPLE_TILES - 1))
 
-    tilings = [
-        _as_estimated(each)
-        for each in islice(segment.alternatives(), _TILINGS)
-        if each.cycles <= segment.tiling.cycles * _MARGIN
-    ]
-    if tilings[0].tile_count > _MOST_TILES or not (tilings[1:] or _worth_slicing(tilings[0])):
-        return replace(segment, tiling=tilings[0])
-    index = min(
-        range(len(tilings)), key=lambda i: cycles(i, tilings[i].slice_rows, tilings[i].slices_all)
-    )
-    best, heights = tilings[index], _slice_heights(tilings[index])
-    trials = [(best.slice_rows, best.slices_all)]
-    start = heights.index(best.slice_rows)
-    for slices_all, others in (
-        (best.slices_all, heights[start + 1 :]),
-        (best.slices_all, heights[:start][::-1]),
-        (True, heights[max(start, 1) :] if best.weights_stay and best.nodes[1:] else []),
+
+def _best_trial(tilings: list[Tiling], cycles: Callable[[_Trial], int]) -> _Trial:
+    """Picks the tiling, then whether the engines share a layer, and then the height of a slice."""
+    trials = [_Trial(i, _estimated_rows(each), each.slices_all) for i, each in enumerate(tilings)]
+    first = tilings[0]
+    if first.tile_count > _MOST_TILES or not (
+        trials[1:] or _worth_slicing(first) or balanced(first)
     ):
-        before = cycles(index, *trials[0])
+        return trials[0]
+    best = min(trials, key=cycles)
+    tiling = tilings[best.tiling]
+    if balanced(tiling):
+        best = min(best, best._replace(balanced=True), key=cycles)
+
+    heights, start = _slice_heights(tiling), best
+    at = heights.index(best.slice_rows)
+    in_waves = tiling.weights_stay and len(tiling.nodes) > 1 and not best.slices_all
+    for slices_all, others in (
+        (best.slices_all, heights[at + 1 :]),
+        (best.slices_all, heights[:at][::-1]),
+        (True, heights[max(at, 1) :] if in_waves else []),
+    ):
+        before = start
         for rows in others:
-            trials.append((rows, slices_all))
-            if (now := cycles(index, rows, slices_all)) >= before:
+            trial = start._replace(slice_rows=rows, slices_all=slices_all)
+            best = min(best, trial, key=cycles)
+            if cycles(trial) > cycles(before) * (1 - _WORTHWHILE):
                 break
-            before = now
-    rows, slices_all = min(trials, key=lambda trial: cycles(index, *trial))
-    return replace(segment, tiling=replace(best, slice_rows=rows, slices_all=slices_all))
+            before = trial
+    return best
 
 
 def _worth_slicing(tiling: Tiling) -> bool:
     return tiling.most_slices > 1 and (tiling.slices > 1 or len(tiling.nodes) > 1)
 
 
-def _as_estimated(tiling: Tiling) -> Tiling:
-    """Returns the tiling with the height of slice that is nearest to the estimate's."""
+def _estimated_rows(tiling: Tiling) -> int | None:
+    """Returns the height of slice that is nearest to the estimate's."""
     height = tiling.cuts[0].size
-    rows = min(
+    return min(
         _slice_heights(tiling), key=lambda rows: abs(log((rows or height) * tiling.slices / height))
     )
-    return replace(tiling, slice_rows=rows)
 
 
 def _slice_heights(tiling: Tiling) -> list[int | None]:
@@ -94,10 +136,6 @@ def _slice_heights(tiling: Tiling) -> list[int | None]:
     whole = item * lanes // gcd(lanes, ceil_div(columns.size, item))
     heights = {item, 2 * item, *(whole << power for power in range(rows.size.bit_length()))}
     return [None, *sorted((each for each in heights if each < rows.size), reverse=True)]
-
-
-def _is_long(tiling: Tiling) -> bool:
-    return tiling.cuts[0].tiles > 4 * _SAMPLE_TILES
 
 
 def _first_tiles(tiling: Tiling, count: int) -> Tiling:

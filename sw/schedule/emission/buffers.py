@@ -105,7 +105,7 @@ def _folding_loads(buffer: Buffer, fold: Fold, offset: int) -> Iterator[Load]:
         load.padding = int.from_bytes(buffer.tensor.pad_bytes, "little")
         if span is real:
             load.offset += (rows[real.start] - fold.top) * pitch * channels + start
-            load.stride, load.word_stride = rows.step * pitch * channels, fold.stride * channels
+            load.stride, load.word_stride = rows.step * pitch * channels, buffer.tensor.word_stride
             load.valid_start = max(-start, 0)
             load.valid_end = min(max(width * channels - start, 0), _ALL_VALID)
         yield load

@@ -13,7 +13,6 @@ from hw.spec.descriptors import TABLE_WORDS, Kind, Weights
 from hw.spec.registers import BUFFER_ALIGNMENT
 from hw.spec.tables import pack
 from hw.spec.winograd import GAIN_SHIFT, TRANSFORMS, Algorithm
-from sw.schedule.lowering.operations import Operation
 from sw.schedule.lowering.taps import tap_weights
 from sw.schedule.search.plans import Chunk, Part, Plan
 
@@ -26,7 +25,7 @@ class Constants:
         self._config = config
         self._offsets: dict[bytes, int] = {}
         self._descriptors: dict[tuple[Plan, Chunk], list[Weights]] = {}
-        self._tables: dict[tuple[Operation, range], Weights] = {}
+        self._tables: dict[tuple[Plan, range], Weights] = {}
 
     def descriptors(self, plan: Plan, chunk: Chunk) -> list[Weights]:
         """Returns a load for each part of the chunk, without addresses in the core's memories."""
@@ -40,12 +39,12 @@ class Constants:
         if (tables := operation.layer.tables) is None:
             return None
         blocks = chunk.blocks if operation.has_channel_tables else range(1)
-        if (operation, blocks) not in self._tables:
+        if (plan, blocks) not in self._tables:
             own = np.resize(tables[blocks.start * width :], (len(blocks), width, TABLE_WORDS))
             entries, load = own.swapaxes(1, 2), plan.table_load(len(blocks))
             stream = pack(entries) if load.packed else entries
-            self._tables[operation, blocks] = self._store(stream.tobytes(), load)
-        return self._tables[operation, blocks]
+            self._tables[plan, blocks] = self._store(stream.tobytes(), load)
+        return self._tables[plan, blocks]
 
     def _add(self, plan: Plan, chunk: Chunk) -> Iterator[Weights]:
         loads = plan.weight_loads(chunk)

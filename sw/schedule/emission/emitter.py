@@ -65,7 +65,8 @@ class Emitter:
                             work,
                             [held[each] for each in operation.sources if each in loaded],
                         )
-                        self._run(tiling.plans[operation], work, tile[operation][BLOCKS], held)
+                        for plan, blocks in tiling.shares(operation, tile[operation][BLOCKS]):
+                            self._run(plan, work, blocks, held)
                 if target in stored and all(tile[target]):
                     for stop in _complete(node, tile, slices):
                         transfers.store(held[target], stop, node.operations[-1].index)

@@ -6,6 +6,8 @@ from hw.spec.descriptors import Kind
 
 #: A set of addresses in a memory, with a bit for each. Two are intersected in one operation.
 Cells = int
+#: An outline has a bit for every 64 scratchpad words.
+_OUTLINE_SHIFT = 6
 
 
 def cells(start: int, length: int) -> Cells:
@@ -24,11 +26,13 @@ class Footprint:
     #: an average's sums, or a row of pooling.
     stateful: bool = False
 
+    def outline(self) -> Cells:
+        """Returns a short set, for a quick test: footprints conflict only if theirs intersect."""
+        flags = self.stateful | bool(self.data) << 1
+        return flags | (_outline(self.reads) | _outline(self.writes)) << 2
+
     def conflicts(self, other: "Footprint") -> bool:
-        """Whether the results depend on which of the two descriptors runs first."""
-        if self.kind is Kind.WEIGHTS or other.kind is Kind.WEIGHTS:
-            # Between two writes of one cell there is always a read, which keeps them in order.
-            return self.kind is not other.kind and bool(self.constants & other.constants)
+        """Whether the results depend on which descriptor runs first, constants aside."""
         if self.writes & other.reads or self.reads & other.writes or self.writes & other.writes:
             return True
         if self.data and other.data and Kind.STORE in (self.kind, other.kind):
@@ -41,3 +45,10 @@ class Footprint:
             # An engine's pipeline keeps its own accesses in order, except a read after a write.
             return bool(self.reads & earlier.writes)
         return self.conflicts(earlier)
+
+
+def _outline(words: Cells) -> Cells:
+    if not words:
+        return 0
+    first, last = ((each.bit_length() - 1) >> _OUTLINE_SHIFT for each in (words & -words, words))
+    return cells(first, last + 1 - first)

@@ -2,17 +2,18 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import islice
 
 from hw.spec.config import Config
 from hw.spec.descriptors import QUEUE_DEPTH, SEQUENCE_BITS, WAIT_FIELDS, Conv, Descriptor, Kind
 from hw.spec.errors import UserError
 from sw.schedule.cost.durations import duration
 from sw.schedule.cost.timing import DEPENDENCY_CYCLES
-from sw.schedule.emission.footprints import Footprint
+from sw.schedule.emission.footprints import Cells, Footprint
 
 MOST_DESCRIPTORS = (1 << SEQUENCE_BITS) - 1
 #: How many descriptors are candidates for the next place in the table.
-_LOOKAHEAD = 96
+_LOOKAHEAD = 80
 #: A descriptor simply waits for all but this many of each engine's earlier ones. That delays
 #: nothing, as the dispatcher cannot be so far ahead of an engine.
 _REMEMBERED = QUEUE_DEPTH + 8
@@ -23,6 +24,7 @@ class _Entry:
     descriptor: Descriptor
     owner: int
     footprint: Footprint
+    outline: Cells
     serial: int  #: Its place in the order of adding.
     cycles: int
     waits: dict[Kind, int]  #: The `after_*` counts that are known so far.
@@ -46,46 +48,69 @@ class DescriptorTable:
         self.descriptors: list[Descriptor] = []
         self.owners: list[int] = []  #: The index of each descriptor's operation.
         self._config = config
-        self._pending: dict[_Entry, None] = {}
+        #: Those that are not yet in the table: `Weights` descriptors, and all others.
+        self._pending_weights: list[_Entry] = []
+        self._pending_others: list[_Entry] = []
+        self._added = 0
         self._unblocked: list[_Entry] = []
         self._placed: dict[Kind, deque[_Entry]] = {kind: deque(maxlen=_REMEMBERED) for kind in Kind}
         self._free = dict.fromkeys(Kind, 0)
         self._waits = {kind: dict.fromkeys(Kind, 0) for kind in Kind}
-        self._slots_opened: set[int] = set()
+        #: For each slot of the layer counters: the engine and the count of its first descriptor.
+        self._openers: dict[int, tuple[Kind, int]] = {}
 
     def add(self, descriptor: Descriptor, owner: int, footprint: Footprint) -> None:
-        serial = len(self.descriptors) + len(self._pending)
+        serial, self._added = self._added, self._added + 1
         if serial == MOST_DESCRIPTORS:
             raise UserError(f"the network needs more than {MOST_DESCRIPTORS} descriptors")
         cycles, waits = duration(self._config, descriptor), self._waits[descriptor.kind].copy()
-        entry = _Entry(descriptor, owner, footprint, serial, cycles, waits)
+        entry = _Entry(descriptor, owner, footprint, footprint.outline(), serial, cycles, waits)
         self._wait_for_placed(entry)
-        for earlier in self._pending:
-            if footprint.conflicts(earlier.footprint):
-                earlier.followers.append(entry)
-                entry.blockers += 1
-        self._pending[entry] = None
+        for earlier in self._pending_conflicts(entry):
+            earlier.followers.append(entry)
+            entry.blockers += 1
+        self._pending(entry).append(entry)
         if not entry.blockers:
             self._unblocked.append(entry)
-        if len(self._pending) > _LOOKAHEAD:
+        if self._added - len(self.descriptors) > _LOOKAHEAD:
             self._place_next()
 
     def finish(self) -> list[Descriptor]:
         """Places the descriptors that are still pending, and returns the whole table."""
-        while self._pending:
+        while self._unblocked:
             self._place_next()
         return self.descriptors
 
+    def _pending(self, entry: _Entry) -> list[_Entry]:
+        weights = entry.footprint.kind is Kind.WEIGHTS
+        return self._pending_weights if weights else self._pending_others
+
+    def _pending_conflicts(self, entry: _Entry) -> list[_Entry]:
+        footprint, outline, constants = entry.footprint, entry.outline, entry.footprint.constants
+        if footprint.kind is Kind.WEIGHTS:
+            return [each for each in self._pending_others if constants & each.footprint.constants]
+        return [each for each in self._pending_weights if constants & each.footprint.constants] + [
+            each
+            for each in self._pending_others
+            if outline & each.outline and footprint.conflicts(each.footprint)
+        ]
+
     def _wait_for_placed(self, entry: _Entry) -> None:
+        footprint, outline, waits = entry.footprint, entry.outline, entry.waits
         for kind, placed in self._placed.items():
-            for earlier in reversed(placed):
-                if earlier.count <= entry.waits[kind]:
-                    break
-                if entry.footprint.waits_for(earlier.footprint):
+            if not placed:
+                continue
+            by_constants = (kind is Kind.WEIGHTS) != (footprint.kind is Kind.WEIGHTS)
+            unawaited = placed[-1].count - waits[kind]
+            for earlier in islice(reversed(placed), unawaited):
+                if (
+                    footprint.constants & earlier.footprint.constants
+                    if by_constants
+                    else outline & earlier.outline and footprint.waits_for(earlier.footprint)
+                ):
                     _wait(entry, earlier)
                     break
-            if placed:
-                entry.waits[kind] = max(entry.waits[kind], placed[0].count - 1)
+            waits[kind] = max(waits[kind], placed[0].count - 1)
 
     def _place_next(self) -> None:
         free = self._free
@@ -95,20 +120,22 @@ class DescriptorTable:
         )
         descriptor, kind = entry.descriptor, entry.footprint.kind
         self._unblocked.remove(entry)
-        del self._pending[entry]
+        self._pending(entry).remove(entry)
 
         placed = self._placed[kind]
         entry.count = placed[-1].count + 1 if placed else 1
         entry.end = free[kind] = max(entry.ready, free[kind]) + entry.cycles
         placed.append(entry)
+        if isinstance(descriptor, Conv):
+            descriptor.opens_layer = descriptor.layer not in self._openers
+            opener, count = self._openers.setdefault(descriptor.layer, (kind, entry.count))
+            if opener is not kind:  # Or it could add to the counters before they are overwritten.
+                entry.waits[opener] = max(entry.waits[opener], count)
         # An engine starts its descriptors in order, so each inherits the waits of the one before.
         waits = self._waits[kind]
         for engine, name in WAIT_FIELDS.items():
             waits[engine] = max(waits[engine], entry.waits[engine])
             setattr(descriptor, name, waits[engine])
-        if isinstance(descriptor, Conv):
-            descriptor.opens_layer = descriptor.layer not in self._slots_opened
-            self._slots_opened.add(descriptor.layer)
         self.descriptors.append(descriptor)
         self.owners.append(entry.owner)
 

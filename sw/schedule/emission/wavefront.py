@@ -59,10 +59,12 @@ def _rows(node: Node, tile: Tile) -> range:
 def _front(tiling: Tiling, tile: Tile, stop: int) -> dict[Node, int]:
     """Returns the row that each node must have reached for the last one to reach `stop`."""
     wanted: dict[Tensor, int] = {tiling.nodes[-1].target: stop}
-    front = {}
+    front, last_rows = {}, _rows(tiling.nodes[-1], tile)
     for node in reversed(tiling.nodes):
         rows = _rows(node, tile)
-        count = max(wanted.get(node.target, 0) - rows.start, 0)
+        # A node that no other reads keeps pace with the last.
+        in_step = rows.start + len(rows) * (stop - last_rows.start) // len(last_rows)
+        count = max(wanted.get(node.target, in_step) - rows.start, 0)
         item = max(tiling.plans[operation].algorithm.tile for operation in node.operations)
         rows = rows[: count + -count % item]
         front[node] = rows.stop

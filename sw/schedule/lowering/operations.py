@@ -44,6 +44,11 @@ class Tensor:
         return self.fold.image if self.fold else self
 
     @cached_property
+    def word_stride(self) -> int:
+        """Bytes in DDR from one word to the next. A folded image's words overlap."""
+        return self.fold.stride * self.stored.block_channels if self.fold else self.block_channels
+
+    @cached_property
     def all_words(self) -> int:
         return self.words(*self.size, self.blocks)
 

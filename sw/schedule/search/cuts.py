@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from sw.schedule.lowering.geometry import cut, hull, indices_within
 from sw.schedule.lowering.operations import BLOCKS, Node, Operation, Tensor
@@ -76,12 +77,20 @@ class Cutter:
         if key not in self._cuts:
             if nodes[1:]:
                 # Tracing goes backwards, so it can go on from the segment without its first node.
-                self._cuts[key] = _trace(
-                    nodes[0], axis, size, self.cut(nodes[1:], axis, size).needs
-                )
+                later, target = self.cut(nodes[1:], axis, size), nodes[0].target
+                needs = later.needs
+                if target not in needs:
+                    needs = needs | {target: _spread(len(target.region[axis]), later.tiles)}
+                self._cuts[key] = _trace(nodes[0], axis, size, needs)
             else:
                 self._cuts[key] = _cut_afresh(nodes, axis, size)
         return self._cuts[key]
+
+
+def _spread(length: int, tiles: int) -> Needs:
+    """Gives each tile an equal share of a target that no later node in the segment reads."""
+    edges = [length * index // tiles for index in range(tiles + 1)]
+    return Needs([range(*each) for each in pairwise(edges)])
 
 
 def _cut_afresh(nodes: tuple[Node, ...], axis: int, size: int) -> Cut:

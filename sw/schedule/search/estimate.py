@@ -1,4 +1,8 @@
-"""A quick estimate of a tiled segment's cycles, which is good enough to rank tilings."""
+"""A quick estimate of a tiled segment's cycles, which is good enough to rank tilings.
+
+Its form follows how the engines share the read ports and DDR. Its weights are fitted to the cycle
+model, on tilings of the benchmarks.
+"""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -6,105 +10,157 @@ from typing import NamedTuple
 
 from hw.spec.config import Config
 from hw.spec.descriptors import Kind
-from sw.schedule.cost import timing
 from sw.schedule.search.planner import Choice
 
-#: A word that moves to or from DDR takes a scratchpad port for a cycle. The estimate assumes that
-#: the convolution wanted that port, and so loses a cycle, for one word in this many.
-_WORDS_PER_STALL = 4
 #: What one more descriptor costs, in gaps between descriptors and in idle lanes.
-_DESCRIPTOR_CYCLES = 30
-#: The part of the weight memory that holds whole chunks, which the next tile can start with.
+_DESCRIPTOR_CYCLES = 40
+#: What each operation waits for the one before it, in each tile.
+_TURN_CYCLES = 20
+#: What it costs to go through DDR at all, however few the words.
+_DDR_CYCLES = 800
+#: The part of a memory of constants that holds whole chunks, which the next tile can start with.
 _REUSABLE = 0.8
+#: How much longer one engine waits for the other than if all slices were equal.
+_HANDOVER_EXPOSED = 1.4
+#: The part of a single buffer's refills that is waited for, of those that find no idle time.
+_REFILLS_EXPOSED = 0.45
+#: Where DDR is the limit, it idles for this part of the time that the engines wait.
+_DDR_IDLE = 0.3
+#: What is lost where DDR and the core are both fully busy, as a part of the time.
+_BOTH_BUSY = 0.03
+#: How many tiles of different blocks can be in progress together.
+_TILES_TOGETHER = 1.5
+
+
+class Tiles(NamedTuple):
+    """How a segment is cut."""
+
+    regions: int  #: Tiles by rows and columns.
+    blocks: int  #: Tiles by blocks.
+    blocks_first: bool
+    handovers: int  #: How often one engine hands a buffer to the other.
+    most_slices: int
 
 
 class Work(NamedTuple):
     """The part of a tiling's cost that does not depend on where tensors live."""
 
-    tiles: int
-    cycles: float  #: If the two engines overlap perfectly.
-    handover: float  #: What that grows by if, in each tile, each engine waits for the other.
+    tiles: Tiles
+    operations: int
+    array: float  #: Cycles of the array's engine.
+    depthwise: float
+    array_reads: int  #: Cycles in which the array's engine has the read ports.
+    handover: float  #: For how long the busier engine would wait for the other, without slices.
     weight_bytes: float
     descriptors: int
-    occupancy: float  #: The fraction that one tile's constants take of the fullest memory.
-    most_slices: int
+    weights_stay: bool  #: Whether all of a tile's weights fit in the core at once.
+    together: float  #: The part of a region's work that can go slice by slice.
 
 
 class Traffic(NamedTuple):
-    """The words that a segment loads and stores."""
+    """What a segment loads and stores."""
 
-    words: int
-    one_tile: int  #: Those of its first loads and its last stores.
+    size: float  #: In bytes.
+    cycles: float  #: On their port.
+    stored_words: int
+    ends: float  #: The cycles of its first loads and its last stores.
 
 
-def estimate_work(
-    choices: Sequence[Choice], regions: int, tiles: int, most_slices: int, *, blocks_first: bool
-) -> Work:
-    """`choices` has each operation's, in order. `regions` counts tiles by rows and columns only."""
-    in_tile = _fullest(choices, [each.occupancy for each in choices])
-    # Between two uses of a constant come all others, or only those of the same blocks.
-    between = [each.plan.occupancy if blocks_first else each.occupancy for each in choices]
-    in_turn = _fullest(choices, between)
-    kept = 1.0
-    if in_turn > 1:
-        kept = _REUSABLE * max(1 - (in_turn - max(between)), 0) / in_turn
-    loaded = 1 - kept * (1 - 1 / regions)
-
-    busy = dict.fromkeys((Kind.CONV, Kind.DEPTHWISE), 0.0)
-    times, trailing = (
-        [each.compute + (each.streamed - each.compute) * loaded for each in choices],
-        0.0,
-    )
-    for index, (choice, time) in enumerate(zip(choices, times, strict=True)):
-        plan, before = choice.plan, choices[max(index - 1, 0)]
-        busy[plan.engine.kind] += time
+def estimate_work(choices: Sequence[Choice], tiles: Tiles) -> Work:
+    """`choices` has each operation's, in order."""
+    busy = {Kind.CONV: 0.0, Kind.DEPTHWISE: 0.0}
+    in_tile, between_uses = busy.copy(), revisited(choices, tiles.blocks_first)
+    kept = {kind: _kept(each, tiles) for kind, each in between_uses.items()}
+    trailing = weight_bytes = earlier = 0.0
+    reads = descriptors = 0
+    before = choices[0]
+    for choice in choices:
+        kind, loaded = choice.kind, 1 - kept[choice.kind] * (1 - 1 / choice.regions)
+        time = choice.compute + (choice.streamed - choice.compute) * loaded
+        busy[kind] += time
+        weight_bytes += choice.weight_bytes * loaded
+        descriptors += choice.descriptors
+        reads += choice.reads if kind is Kind.CONV else 0
+        # A layer of one row is not sliced, so its weights need not stay.
+        in_tile[kind] += choice.occupancy if choice.plan.operation.pools[0].size > 1 else 0
         # A channelwise layer follows one on the other engine chunk by chunk.
-        if plan.operation.channelwise and plan.engine.kind != before.plan.engine.kind:
-            trailing += min(time, times[index - 1]) * (1 - 1 / min(choice.chunks, before.chunks))
-    cycles = max(*busy.values(), sum(each.reads for each in choices))
-    handover = max(sum(busy.values()) - cycles - trailing, 0)
-    # In each tile, every operation waits for the one before it. The first waits only for a load,
-    # which has usually finished, and so counts as half.
-    cycles += tiles * (len(choices) - 0.5) * timing.DEPENDENCY_CYCLES
+        if kind is not before.kind and choice.plan.operation.channelwise:
+            trailing += min(time, earlier) * (1 - 1 / min(choice.chunks, before.chunks))
+        before, earlier = choice, time
+
+    occupancy = max(in_tile.values())
+    apart = tiles.blocks / _TILES_TOGETHER if tiles.blocks_first else 1
     return Work(
-        tiles, cycles, handover, loaded * sum(each.weight_bytes for each in choices),
-        sum(each.descriptors for each in choices), in_tile,
-        1 if any(each.suspends for each in choices) else most_slices,
+        tiles, len(choices), busy[Kind.CONV], busy[Kind.DEPTHWISE], reads,
+        max(min(busy.values()) - trailing, 0), weight_bytes, descriptors, occupancy <= 1,
+        1 / max(occupancy, *map(sum, between_uses.values()), apart, 1),
     )  # fmt: skip
 
 
+def revisited(choices: Sequence[Choice], blocks_first: bool) -> dict[Kind, list[float]]:
+    """Returns the occupancies of all that each engine runs between two uses of a constant."""
+    found: dict[Kind, list[float]] = {Kind.CONV: [], Kind.DEPTHWISE: []}
+    for each in choices:
+        if each.regions > 1:
+            found[each.kind].append(each.plan.occupancy if blocks_first else each.occupancy)
+    return found
+
+
+def _kept(occupancies: list[float], tiles: Tiles) -> float:
+    """Returns the part of an engine's constants that is still there from one region to the next."""
+    total = sum(occupancies)
+    if total <= 1:
+        return 1
+    if tiles.blocks_first and tiles.blocks > 1:
+        return 0
+    # A tile's chunks are taken in rotation, which saves what the other layers leave in place.
+    return _REUSABLE * max(1 - (total - max(occupancies)), 0) / total
+
+
 def estimate_cycles(
-    config: Config, work: Work, traffic: Traffic, *, doubled: bool
+    ddr_rate: float, work: Work, traffic: Traffic, *, doubled: bool
 ) -> tuple[int, float]:
     """Returns the cycles with loads and stores, and the best number of slices for a tile.
 
-    With `doubled` buffers, only the first and the last tile have waits that slices could shorten.
+    `ddr_rate` is in bytes a cycle. With `doubled` buffers, only the first and the last tile have
+    waits that slices could shorten.
     """
-    beats = config.word_bytes // config.beat_bytes
-    bytes_per_cycle = config.ddr.bytes_per_us / config.clocks.core_mhz
-    weights = work.weight_bytes / bytes_per_cycle
-    waiting = 1 / work.tiles if doubled else 1
-    moving = beats * (traffic.one_tile if doubled else traffic.words)
-    handover = work.handover * waiting
+    tiles = work.tiles
+    count, weights = tiles.regions * tiles.blocks, work.weight_bytes / ddr_rate
+    memory = max(traffic.cycles, weights + traffic.size / ddr_rate)
+    # The depthwise engine reads last, and has no buffer with which to catch up.
+    others = work.array_reads + traffic.stored_words
+    core = max(work.array, work.depthwise + others)
 
-    # Slices overlap only with the chunks whose weights are in the core together.
-    together = 1 / max(work.occupancy, 1)
-    idle_bus = max(work.cycles - weights, 0) * min(2 * waiting, 1) * together
-    hidden = min(moving, idle_bus) + handover * together
-    each_slice = work.descriptors * min(2 * waiting, 1) * _DESCRIPTOR_CYCLES
-    slices = min(max(sqrt(hidden / each_slice), 1), work.most_slices)
-    exposed = moving + handover - hidden * (1 - 1 / slices)
+    handover = work.handover / tiles.handovers if doubled else work.handover
+    refills = 0 if doubled else traffic.cycles - traffic.ends
+    waits = work.together * (traffic.ends + refills) + work.weights_stay * handover
+    each_slice = work.descriptors * (min(2 / count, 1) if doubled else 1) * _DESCRIPTOR_CYCLES
+    slices = min(max(sqrt(waits / each_slice), 1), tiles.most_slices)
+    left = 1 - work.together * (1 - 1 / slices)
 
-    computing = work.cycles + each_slice * (slices - 1) + traffic.words / _WORDS_PER_STALL
-    on_the_port = traffic.words * beats
-    on_the_bus = weights + traffic.words * config.word_bytes / bytes_per_cycle
-    # Where DDR is the limit, it is taken to idle for half as long as the engines wait.
-    return round(max(computing + exposed, max(on_the_port, on_the_bus) + exposed / 2)), slices
+    # A single buffer is refilled during the other slices, and during the other operations.
+    idle = max(core - weights, 0) * (1 - left / sqrt(work.operations)) * (1 - 1 / count)
+    exposed = (
+        traffic.ends * left
+        + _HANDOVER_EXPOSED * handover / (slices if work.weights_stay else 1)
+        + _REFILLS_EXPOSED * max(refills - idle, 0)
+    )
+    core += each_slice * (slices - 1) + count * work.operations * _TURN_CYCLES
+    shorter, longer = (core, memory) if core < memory else (memory, core)
+    contention = _BOTH_BUSY * shorter * (shorter / longer) ** 3
+    cycles = max(core + exposed, memory + _DDR_IDLE * exposed) + contention
+    return round(cycles + _DDR_CYCLES * bool(traffic.size)), slices
 
 
-def _fullest(choices: Sequence[Choice], occupancies: Sequence[float]) -> float:
-    """Adds up the occupancies of each engine's operations, and returns the larger sum."""
-    sums = dict.fromkeys((Kind.CONV, Kind.DEPTHWISE), 0.0)
-    for choice, occupancy in zip(choices, occupancies, strict=True):
-        sums[choice.plan.engine.kind] += occupancy
-    return max(sums.values())
+def least_cycles(config: Config, ddr_rate: float, untiled: Sequence[Choice], words: int) -> float:
+    """Returns the time of the busier engine or of DDR, if `words` move and nothing is repeated."""
+    busy = {Kind.CONV: 0.0, Kind.DEPTHWISE: 0.0}
+    for each in untiled:
+        busy[each.kind] += each.streamed
+    size = sum(each.weight_bytes for each in untiled) + words * config.word_bytes
+    return len(untiled) * _TURN_CYCLES + max(
+        *busy.values(),
+        size / ddr_rate,
+        words * config.word_bytes / config.beat_bytes,
+    )

@@ -1,13 +1,14 @@
 """Chooses which nodes are fused into segments, and which tensors stay in the scratchpad."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 
 from hw.spec.errors import UserError
 from hw.spec.progress import progress
 from sw.schedule.allocation import gaps
-from sw.schedule.lowering.operations import LoweredGraph, Tensor
+from sw.schedule.lowering.operations import LoweredGraph, Node, Tensor
 from sw.schedule.search.tiling import MOST_EXTENT, Search, Tiler, Tiling
 
 #: Each further node adds to the halo that tiles recompute, and to the time that the search takes.
@@ -44,55 +45,77 @@ def choose_segments(lowered: LoweredGraph, search: Search, scratchpad_words: int
     A state is a point between two nodes, with the set of tensors that are resident there. Each
     state is extended by every segment that can start at it, with each output resident or in DDR.
     """
-    nodes = lowered.nodes
-    last_use = {node.target: index for index, node in enumerate(nodes)}
-    last_use |= {tensor: index for index, node in enumerate(nodes) for tensor in node.sources}
-    outputs = set(lowered.outputs.values())
+    nodes, outputs = lowered.nodes, set(lowered.outputs.values())
+    last_read = {tensor: index for index, node in enumerate(nodes) for tensor in node.sources}
 
-    reached: list[dict[frozenset[Tensor], _Path]] = [{} for _ in range(len(nodes) + 1)]
-    reached[0][frozenset()] = _Path(0, {})
-    for start in progress(range(len(nodes)), "Tiling"):
-        paths = _promising(reached[start])
-        for stop in range(start + 1, min(start + _MOST_FUSED_NODES, len(nodes)) + 1):
+    promising = [[_Path(0, {})]]
+    for stop in progress(range(1, len(nodes) + 1), "Tiling"):
+        reached: dict[frozenset[Tensor], _Path] = {}
+
+        def lasts(tensor: Tensor, stop: int = stop) -> bool:
+            return last_read.get(tensor, 0) >= stop or tensor in outputs
+
+        # The shortest segments come first, and rule out most of the others by their bounds.
+        for start in reversed(range(max(stop - _MOST_FUSED_NODES, 0), stop)):
             fused = nodes[start:stop]
-            read = {tensor for node in fused for tensor in node.sources}
-            inner = [node.target for node in fused[:-1]]
-            side = [each for each in inner if last_use[each] >= stop or each in outputs]
-            if not read.issuperset(inner) or len(side) > _MOST_SIDE_OUTPUTS:
-                continue
-            tiler = Tiler(fused, (*side, fused[-1].target), search)
-            for path in paths:
-                lasting = {t: words for t, words in path.resident.items() if last_use[t] >= stop}
-                for places in _placements(tiler, path, lasting, outputs, scratchpad_words):
-                    resident = path.resident | places
-                    free = gaps(resident.values(), scratchpad_words)
-                    tilings = partial(tiler.tilings, resident, free)
-                    if tiling := next(tilings(), None):
-                        cycles, segment = (
-                            path.cycles + tiling.cycles,
-                            Segment(tiling, resident, tilings),
-                        )
-                        _offer(reached[stop], _Path(cycles, lasting | places, segment, path))
-        if not reached[start + 1]:
-            name = nodes[start].operations[0].layer.name
+            side = [node.target for node in fused[:-1] if lasts(node.target)]
+            if len(side) <= _MOST_SIDE_OUTPUTS and _can_fuse(fused, last_read.keys(), outputs):
+                tiler = Tiler(fused, (*side, fused[-1].target), search)
+                for path in promising[start]:
+                    lasting = {t: words for t, words in path.resident.items() if lasts(t)}
+                    for places in _placements(tiler, path, lasting, outputs, scratchpad_words):
+                        _extend(reached, path, tiler, places, lasting, scratchpad_words)
+        if not reached:
+            name = nodes[stop - 1].operations[0].layer.name
             raise UserError(
                 f"layer '{name}': the inputs of a single output pixel do not fit the scratchpad "
                 f"of {scratchpad_words} words"
             )
-    return list(_segments(min(reached[-1].values(), key=lambda path: path.cycles)))[::-1]
+        promising.append(_promising(reached))
+    return list(_segments(min(promising[-1], key=lambda path: path.cycles)))[::-1]
+
+
+def _can_fuse(nodes: Sequence[Node], read: Container[Tensor], outputs: set[Tensor]) -> bool:
+    """Whether each node but the last feeds a later one, or else writes only a graph's output."""
+    read_within = {tensor for node in nodes for tensor in node.sources}
+    return all(
+        node.target in read_within
+        or (
+            node.target in outputs
+            and node.target not in read
+            and not any(each.average for each in node.operations)
+        )
+        for node in nodes[:-1]
+    )
+
+
+def _extend(
+    reached: dict[frozenset[Tensor], _Path],
+    path: _Path,
+    tiler: Tiler,
+    places: dict[Tensor, range],
+    lasting: dict[Tensor, range],
+    size: int,
+) -> None:
+    """Adds a segment to `path`. Keeps it if it is the quickest yet for its resident tensors."""
+    resident, after = path.resident | places, lasting | places
+    key = frozenset(after)
+    to_beat = reached[key].cycles if key in reached else inf
+    in_beam = sorted(each.cycles for each in reached.values() if each.resident)
+    if after and len(in_beam) >= _BEAM_WIDTH:
+        to_beat = min(to_beat, in_beam[_BEAM_WIDTH - 1])
+    if path.cycles + tiler.least_cycles(resident) >= to_beat:
+        return
+    tilings = partial(tiler.tilings, resident, gaps(resident.values(), size))
+    if (tiling := next(tilings(), None)) and path.cycles + tiling.cycles < to_beat:
+        segment = Segment(tiling, resident, tilings)
+        reached[key] = _Path(path.cycles + tiling.cycles, after, segment, path)
 
 
 def _promising(paths: dict[frozenset[Tensor], _Path]) -> list[_Path]:
     """Returns the paths to extend. The one with nothing resident is kept, as it has most room."""
     ranked = sorted(paths.values(), key=lambda path: (bool(path.resident), path.cycles))
     return ranked[: 1 + _BEAM_WIDTH]
-
-
-def _offer(paths: dict[frozenset[Tensor], _Path], path: _Path) -> None:
-    """Keeps `path` if it is the quickest yet for its set of resident tensors."""
-    key = frozenset(path.resident)
-    if key not in paths or path.cycles < paths[key].cycles:
-        paths[key] = path
 
 
 def _placements(

@@ -1,11 +1,12 @@
 """Chooses each operation's plan, and so its algorithm, for the tiles that it is given."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple
 
 from hw.spec.config import Config
+from hw.spec.descriptors import Kind
 from hw.spec.winograd import Algorithm
 from sw.layers.windows import ceil_div
 from sw.schedule.lowering.operations import LoweredGraph, Operation
@@ -13,15 +14,22 @@ from sw.schedule.lowering.taps import saves_steps
 from sw.schedule.search.cuts import Lengths
 from sw.schedule.search.plans import MOST_BLOCKS, Extent, Plan, depthwise_plans, plans_for
 
-#: Where one engine follows the other chunk by chunk, it waits for about this much of one chunk,
-#: and for this part of the other's reads. The first favours small chunks, and the second large.
-_CHUNK_EXPOSED, _READS_CONTENDED = 0.7, 0.3
+#: The array cannot start until a chunk's weights are in, unless they load during the layer before.
+#: A plan is charged this much of one chunk's load for that, which favours smaller chunks.
+_LEAD_IN = 0.15
+#: Where one engine follows the other chunk by chunk, it waits for about this much of one chunk.
+_CHUNK_EXPOSED = 0.7
+#: The part of a plan's reads that is taken to hold up others, without and with a depthwise engine.
+#: It favours large chunks.
+_READS_CONTENDED = 0.03, 0.3
 
 
 class Choice(NamedTuple):
     """The plan for an operation's tiles, with the fields of `Cost` summed over all of them."""
 
     plan: Plan
+    kind: Kind  #: Of the plan's engine.
+    regions: int  #: In how many tiles by rows and columns it runs.
     compute: int
     streamed: int
     weight_bytes: int
@@ -39,18 +47,28 @@ class Chooser:
     def __init__(self, plans: list[Plan], *, trails: bool) -> None:
         """`trails` says that the two engines may take this operation and a neighbour in turns."""
         self._plans, self._trails = plans, trails
-        self.kind = plans[0].engine.kind
+        self.kind, operation = plans[0].engine.kind, plans[0].operation
+        self.whole = operation.pools[0].size, operation.pools[1].size, operation.blocks
+        self._contended = _READS_CONTENDED[plans[0].config.array.depthwise_lanes > 0]
         self._best, self.choose = cache(self._find_best), cache(self._choose)
 
+    @cached_property
+    def untiled(self) -> Choice:
+        rows, columns, blocks = (((length, 1),) for length in self.whole)
+        choice = self.choose(rows, columns, blocks, False, False)
+        assert choice
+        return choice
+
     def _choose(
-        self, rows: Lengths, columns: Lengths, blocks: Lengths, one_chunk: bool
+        self, rows: Lengths, columns: Lengths, blocks: Lengths, one_chunk: bool, stay: bool
     ) -> Choice | None:
         """Takes the plan that is quickest on the largest tile.
 
-        There is always one, unless `one_chunk` asks for more blocks than a chunk holds.
+        There is always one, unless `one_chunk` asks for more blocks than a chunk holds, or
+        `stay` for weights that stay in the core, and whose loading then does not count.
         """
         largest = max(rows)[0], max(columns)[0], max(blocks)[0]
-        if (plan := self._best(largest, one_chunk)) is None:
+        if (plan := self._best(largest, one_chunk, stay)) is None:
             return None
         compute = streamed = weight_bytes = reads = descriptors = 0
         for (y, ys), (x, xs), (z, zs) in product(rows, columns, blocks):
@@ -61,24 +79,26 @@ class Chooser:
             reads += count * cost.reads
             descriptors += count * cost.descriptors
         cost, chunks = plan.cost(largest), ceil_div(max(largest[2], 1), plan.most_blocks)
+        regions = sum(count for _, count in rows) * sum(count for _, count in columns)
         return Choice(
-            plan, compute, streamed, weight_bytes, reads, descriptors,
+            plan, self.kind, regions, compute, streamed, weight_bytes, reads, descriptors,
             cost.occupancy, cost.suspends, chunks,
         )  # fmt: skip
 
-    def _find_best(self, extent: Extent, one_chunk: bool) -> Plan | None:
+    def _find_best(self, extent: Extent, one_chunk: bool, stay: bool) -> Plan | None:
         sizes = {extent[2]} if one_chunk else _even_sizes(max(extent[2], 1))
         plans = [plan for plan in self._plans if plan.most_blocks in sizes]
-        pixels = tuple(pool.size for pool in self._plans[0].operation.pools)
+        if stay:
+            plans = [plan for plan in plans if plan.cost(extent).occupancy <= 1]
         # Tiles of fewer pixels overlap the engines by rows instead.
-        by_chunks = self._trails and extent[:2] == pixels and extent[2] > 0
+        by_chunks = self._trails and extent[:2] == self.whole[:2]
 
         def cycles(plan: Plan) -> float:
             cost = plan.cost(extent)
-            if not by_chunks:
-                return cost.streamed
-            one_chunk = cost.compute * plan.most_blocks / extent[2]
-            return cost.streamed + _CHUNK_EXPOSED * one_chunk + _READS_CONTENDED * cost.reads
+            chunks = ceil_div(max(extent[2], 1), plan.most_blocks)
+            time = cost.compute if stay else cost.streamed + _LEAD_IN * cost.loading / chunks
+            waits = _CHUNK_EXPOSED * cost.compute / chunks if by_chunks else 0
+            return time + waits + self._contended * cost.reads
 
         return min(plans, key=cycles, default=None)
 
@@ -97,19 +117,23 @@ class Planner:
         # No plan depends on the scratchpad's size, or on which other algorithms are built.
         core = replace(config, winograd=(), buffers=replace(config.buffers, scratchpad_words=0))
         beside = [each for each in lowered.operations if self._depthwise_plans(each, core)]
-        trailed = {source for each in beside for source in each.sources}
+        read, written = {t for each in beside for t in each.sources}, {op.target for op in beside}
+        trails = {
+            each: each.target in read or (each.channelwise and each.source in written)
+            for each in lowered.operations
+        }
         return {
-            each: self._choosers(each, core, _suitable(each, allowed), each.target in trailed)
+            each: self._choosers(each, core, _suitable(each, allowed), trails[each])
             for each in lowered.operations
         }
 
     def _make_chooser(
-        self, operation: Operation, core: Config, algorithms: tuple[Algorithm, ...], trailed: bool
+        self, operation: Operation, core: Config, algorithms: tuple[Algorithm, ...], trails: bool
     ) -> Chooser:
         if beside_the_array := self._depthwise_plans(operation, core):
             return Chooser(beside_the_array, trails=True)
         plans = [plan for each in algorithms for plan in self._plans(operation, core, each)]
-        return Chooser(plans, trails=trailed)
+        return Chooser(plans, trails=trails)
 
 
 def _suitable(operation: Operation, allowed: tuple[Algorithm, ...]) -> tuple[Algorithm, ...]:

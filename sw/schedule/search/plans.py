@@ -29,9 +29,6 @@ from sw.schedule.search.engines import Engine, engines
 
 MOST_BLOCKS = bit_fields(Conv)["output_blocks"].most
 _MOST_TAPS = bit_fields(Conv)["kernel_width"].most
-#: The array cannot start until a chunk's weights are in, unless they load during the layer before.
-#: The estimate charges a quarter of one chunk's load for that, which favours smaller chunks.
-_LEAD_IN_DIVISOR = 4
 
 #: Rows and columns before pooling, and output blocks.
 Extent = tuple[int, int, int]
@@ -59,6 +56,7 @@ class Cost(NamedTuple):
 
     compute: int = 0  #: Cycles with the weights in place.
     streamed: int = 0  #: Cycles if they must be brought in as well.
+    loading: int = 0  #: Cycles of that alone.
     weight_bytes: int = 0
     occupancy: float = 0  #: The fraction that its constants take of the fullest memory.
     reads: int = 0  #: Cycles in which it has the scratchpad's read ports.
@@ -196,12 +194,17 @@ class Plan:
                 loading + cycles,
                 weight_bytes + all_blocks * 2 * table_load.length,
             )
-            if 2 * self.most_blocks > self.engine.memories.tables:
+            # DDR stays busy only if a third chunk's tables have room while two are in use.
+            chunks_held = self.engine.memories.tables // self.most_blocks
+            if chunks_held < 2:
                 exposed += cycles
+            elif chunks_held < 3:
+                loading += cycles // 4
 
-        lead_in = loading // (_LEAD_IN_DIVISOR * ceil_div(all_blocks, self.most_blocks))
-        streamed, suspends = max(compute + exposed, loading + lead_in), kinds[0].room is not None
-        return Cost(compute, streamed, weight_bytes, occupancy, reads, descriptors, suspends)
+        streamed, suspends = max(compute + exposed, loading), kinds[0].room is not None
+        return Cost(
+            compute, streamed, loading, weight_bytes, occupancy, reads, descriptors, suspends
+        )
 
     def _count_descriptors(self, all_blocks: int) -> tuple[list[_DescriptorKind], float]:
         """Returns the distinct descriptors that compute this many blocks, and their occupancy."""

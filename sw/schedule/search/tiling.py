@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from math import prod
 from operator import itemgetter
@@ -15,8 +16,16 @@ from sw.layers.windows import ceil_div
 from sw.schedule.lowering.geometry import Box
 from sw.schedule.lowering.operations import BLOCKS, Node, Operation, Tensor
 from sw.schedule.search.cuts import Cut, Cutter, Key, Needs, whole_extent
-from sw.schedule.search.estimate import Traffic, Work, estimate_cycles, estimate_work
-from sw.schedule.search.planner import Chooser
+from sw.schedule.search.estimate import (
+    Tiles,
+    Traffic,
+    Work,
+    estimate_cycles,
+    estimate_work,
+    least_cycles,
+    revisited,
+)
+from sw.schedule.search.planner import Choice, Chooser
 from sw.schedule.search.plans import Extent, Plan
 from sw.schedule.search.room import Demand, Room
 
@@ -28,6 +37,8 @@ _TALL_ENOUGH = 8
 _MOST_ASPECT = 4
 #: The output blocks of a tile that are tried, besides all of them.
 _FEWER_BLOCKS = (16, 8, 4, 2, 1)
+#: From one store to the next, which begins only when DDR has answered.
+_STORE_CYCLES = 60
 #: Heights that are a multiple of this waste no part of a Winograd tile.
 _ITEM_ROWS = max(Algorithm).tile
 
@@ -66,10 +77,19 @@ class Tiling:
     most_slices: int
     slices_all: bool  #: Whether every tile is sliced, or only the first and the last.
     slice_rows: int | None = None  #: See `sw.schedule.emission.wavefront`.
+    #: For an operation of the depthwise engine: the array's plan for its first blocks in each
+    #: tile, and their number.
+    on_array: dict[Operation, tuple[Plan, int]] = field(default_factory=dict)
 
     @property
     def tile_count(self) -> int:
         return prod(each.tiles for each in self.cuts)
+
+    def shares(self, operation: Operation, blocks: range) -> list[tuple[Plan, range]]:
+        """Returns the plans that compute these blocks of an operation, each with its own."""
+        plan = self.plans[operation]
+        other, count = self.on_array.get(operation, (plan, 0))
+        return [each for each in ((other, blocks[:count]), (plan, blocks[count:])) if each[1]]
 
     def tiles(self) -> Iterator[dict[Key, Box]]:
         """Yields what each tile needs of every tensor and operation, in the order of running."""
@@ -109,6 +129,10 @@ class Tiler:
         sources = dict.fromkeys(tensor for node in nodes for tensor in node.sources)
         #: The segment's inputs and outputs, which go through DDR unless they are resident.
         self._ends = [*(tensor for tensor in sources if tensor not in made), *outputs]
+        strided = {t for op in self.operations if max(op.layer.stride) > 1 for t in op.sources}
+        self._dense_ends = [
+            tensor for tensor in self._ends if not (tensor in strided or tensor.fold)
+        ]
         self._tensors = list(dict.fromkeys([*self._ends, *(node.target for node in nodes)]))
         self._whole = [whole_extent(nodes, axis) for axis in range(3)]
         self._choosers = [(each, search.choosers[each]) for each in self.operations]
@@ -121,7 +145,14 @@ class Tiler:
             if tensor in each.sources and chooser.kind != kind
         }
         self._cutter = search.cutter
+        self._ddr_rate = search.config.ddr.bytes_per_us / search.config.clocks.core_mhz
         self._measured: dict[Extent, _Measured] = {}
+
+    def least_cycles(self, resident: Collection[Tensor]) -> float:
+        """Returns about the least that any tiling's estimate can be, without looking for one."""
+        words = sum(each.all_words for each in self._dense_ends if each not in resident)
+        untiled = [each.untiled for _, each in self._choosers]
+        return least_cycles(self._config, self._ddr_rate, untiled, words)
 
     def tilings(self, resident: Collection[Tensor], free: list[range]) -> Iterator[Tiling]:
         """Yields the tilings whose buffers fit in `free`, the quickest first."""
@@ -133,15 +164,17 @@ class Tiler:
             if shape.blocks_first not in measured.work:
                 measured.work[shape.blocks_first] = self._work(measured.cuts, shape.blocks_first)
             if planned := measured.work[shape.blocks_first]:
-                traffic = _traffic(measured.cuts, shape.blocks_first, moving)
-                estimate = estimate_cycles(self._config, planned[1], traffic, doubled=shape.doubled)
+                traffic = self._traffic(measured.cuts, shape, moving)
+                estimate = estimate_cycles(
+                    self._ddr_rate, planned[1], traffic, doubled=shape.doubled
+                )
                 estimates.append((*estimate, shape, measured, *planned))
         for cycles, slices, shape, measured, plans, work in sorted(estimates, key=itemgetter(0)):
             if (buffers := room.place(measured.demand, shape.doubled)) is not None:
                 yield Tiling(
                     self.nodes, self.outputs, measured.cuts, shape.blocks_first,
-                    dict(zip(self.operations, plans, strict=True)), work.occupancy <= 1,
-                    buffers, cycles, slices, work.most_slices, not shape.doubled,
+                    dict(zip(self.operations, plans, strict=True)), work.weights_stay,
+                    buffers, cycles, slices, work.tiles.most_slices, not shape.doubled,
                 )  # fmt: skip
 
     def _shapes(self, room: Room, *, travels: bool) -> Iterator[TileShape]:
@@ -206,41 +239,72 @@ class Tiler:
 
     def _work(self, cuts: tuple[Cut, ...], blocks_first: bool) -> tuple[list[Plan], Work] | None:
         rows, columns, blocks = cuts
-        regions, last = rows.tiles * columns.tiles, self.nodes[-1]
-        # The core keeps the sums of only one chunk of an average, so each visits all regions.
-        one_chunk = regions > 1 and last.averages
-        if one_chunk and (blocks_first if blocks.tiles > 1 else last.operations[1:]):
+        regions = rows.tiles * columns.tiles
+        choose = partial(self._choices, cuts, blocks_first)
+        if not self._can_run(cuts, blocks_first):
             return None
-        if one_chunk and any(each.average for node in self.nodes[:-1] for each in node.operations):
+        if not (choices := (regions > 1 and choose(stay=True)) or choose(stay=False)):
             return None
-        for tensor in self.outputs[:-1]:
-            if [each.needs[tensor].covered for each in cuts] != list(map(len, tensor.region)):
-                return None
+        fills = [_visits(tensor, cuts, blocks_first) for tensor in self._handed_over]
+        handovers = max((prod(len(axis.ranges) for axis in each) for each in fills), default=1)
+        most_slices = self._most_slices(choices, rows.size)
+        tiles = Tiles(regions, blocks.tiles, blocks_first, handovers, most_slices)
+        return [each.plan for each in choices], estimate_work(choices, tiles)
 
-        choices = []
+    def _can_run(self, cuts: tuple[Cut, ...], blocks_first: bool) -> bool:
+        *earlier, last = self.nodes
+        # The core keeps the sums of only one chunk of an average, so each visits all regions
+        # before any other average begins.
+        if last.averages and cuts[0].tiles * cuts[1].tiles > 1:
+            others = any(each.average for node in earlier for each in node.operations)
+            if others or (blocks_first if cuts[BLOCKS].tiles > 1 else last.operations[1:]):
+                return False
+        # Later segments need the whole of a side output, even where this one skips some.
+        return all(
+            [each.needs[tensor].covered for each in cuts] == list(map(len, tensor.region))
+            for tensor in self.outputs[:-1]
+        )
+
+    def _choices(
+        self, cuts: tuple[Cut, ...], blocks_first: bool, *, stay: bool
+    ) -> list[Choice] | None:
+        """Chooses each operation's plan. With `stay`, all their weights must stay in the core."""
+        last, choices = self.nodes[-1], []
+        summed_in_tiles = last.averages and cuts[0].tiles * cuts[1].tiles > 1
         for operation, chooser in self._choosers:
             y, x, z = _visits(operation, cuts, blocks_first)
-            whole = one_chunk and operation in last.operations
-            if (choice := chooser.choose(y.lengths, x.lengths, z.lengths, whole)) is None:
+            one_chunk = summed_in_tiles and operation in last.operations
+            if not (choice := chooser.choose(y.lengths, x.lengths, z.lengths, one_chunk, stay)):
                 return None
             choices.append(choice)
-        plans = [each.plan for each in choices]
-        most_slices = ceil_div(rows.size, max(plan.algorithm.tile for plan in plans))
+        overfull = stay and max(map(sum, revisited(choices, blocks_first).values())) > 1
+        return None if overfull else choices
+
+    def _most_slices(self, choices: list[Choice], rows: int) -> int:
+        *earlier, last = choices
         # The slices of two averages, or of two chunks of one, would mix their sums.
-        averages = [each for each in choices if each.plan.operation.average]
-        if averages and (averages != choices[-1:] or not last.averages or averages[0].chunks > 1):
-            most_slices = 1
-        tiles = regions * blocks.tiles
-        return plans, estimate_work(choices, regions, tiles, most_slices, blocks_first=blocks_first)
+        mixed = any(each.plan.operation.average for each in earlier) or (
+            last.plan.operation.average and (last.chunks > 1 or not self.nodes[-1].averages)
+        )
+        if mixed or any(each.suspends for each in choices):
+            return 1
+        return ceil_div(rows, max(each.plan.algorithm.tile for each in choices))
 
-
-def _traffic(cuts: tuple[Cut, ...], blocks_first: bool, moving: list[Tensor]) -> Traffic:
-    words = one_tile = 0
-    for tensor in moving:
-        y, x, z = _visits(tensor, cuts, blocks_first)
-        words += y.total * x.total * z.total * tensor.pixel_words
-        one_tile += y.largest * x.largest * z.largest * tensor.pixel_words
-    return Traffic(words, one_tile)
+    def _traffic(self, cuts: tuple[Cut, ...], shape: TileShape, moving: list[Tensor]) -> Traffic:
+        size = cycles = ends = 0.0
+        stored = 0
+        for tensor in moving:
+            y, x, z = _visits(tensor, cuts, shape.blocks_first)
+            words = y.total * x.total * z.total * tensor.pixel_words
+            each = max(tensor.word_stride / self._config.beat_bytes, 1)
+            size, cycles = size + words * tensor.word_stride, cycles + words * each
+            # A transfer has two dimensions, so a tile of some columns and blocks takes one a row.
+            by_row = x.largest < tensor.size[1] and 1 < z.largest < tensor.blocks
+            transfers = (y.total if by_row else len(y.ranges)) * len(x.ranges) * len(z.ranges)
+            if tensor in self.outputs:
+                stored, cycles = stored + words, cycles + transfers * _STORE_CYCLES
+            ends += y.largest * x.largest * z.largest * tensor.pixel_words * each
+        return Traffic(size, cycles, stored, ends)
 
 
 def _visits(key: Key, cuts: tuple[Cut, ...], blocks_first: bool) -> tuple[Needs, Needs, Needs]:
