@@ -78,10 +78,18 @@ hw/ctrl/registers.py:
   an abort can miss a queued run: ["any() & ~aborts", "any()"]
   the cycle count is short: ["Mux(start, 2, cycles", "Mux(start, 0, cycles"]
 
+sw/schedule/emission/footprints.py:
+  writes do not wait for readers: [" or self.writes & other.reads", ""]
+  a store overtakes a load of its rows: ["Kind.STORE in (self.kind, other.kind)", "other.kind is Kind.STORE"]
+  an average is interrupted by another: ["return self.stateful and other.stateful", "return False"]
 sw/schedule/emission/table.py:
-  writes do not wait for readers: ["in (self._reads, self._writes):", "in (self._writes,):"]
+  constants are overwritten while in use: ["self._pending_others if constants & each.footprint.constants", "self._pending_others if False"]
+sw/schedule/emission/transfers.py:
+  a halo counts as stored for other columns: ["before.region[1:] == buffer.region[1:] and ", ""]
+sw/schedule/search/tiling.py:
+  a side output has gaps: ["for tensor in self.outputs[:-1]", "for tensor in self.outputs[:0]"]
 sw/schedule/emission/buffers.py:
-  the last cell of a transfer is untracked: ["last // DATA_CELL_BYTES + 1", "max(last // DATA_CELL_BYTES, transfer.offset // DATA_CELL_BYTES + 1)"]
+  the last row of a transfer is untracked: ["(transfer.rows - 1) * transfer.stride + transfer.length", "transfer.length"]
   an image has no left border: ["valid_start = max(-start, 0)", "valid_start = 0"]
   an image's rows are never skipped: ["rows.step * pitch", "pitch"]
 sw/schedule/allocation.py:
@@ -90,7 +98,7 @@ sw/schedule/allocation.py:
 sw/schedule/emission/constant_loader.py:
   a second table is never loaded: ["(load.offset,),", "(load.tables,),"]
 sw/schedule/emission/emitter.py:
-  a moved target is not made again: [" or operation.target in moved", ""]
+  a moved target is not made again: [" or target in moved", ""]
   nothing waits for the tables: ["constants |= slots", "pass"]
 sw/schedule/emission/convolution.py:
   a pooling row overflows its memory: ["pool_words // len(chunk.blocks)", "pool_words"]

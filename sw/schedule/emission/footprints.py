@@ -33,7 +33,7 @@ class Footprint:
 
     def conflicts(self, other: "Footprint") -> bool:
         """Whether the results depend on which descriptor runs first, constants aside."""
-        if self.writes & other.reads or self.reads & other.writes or self.writes & other.writes:
+        if self.reads & other.writes or self.writes & other.reads or self.writes & other.writes:
             return True
         if self.data and other.data and Kind.STORE in (self.kind, other.kind):
             return self.data.start < other.data.stop and other.data.start < self.data.stop

@@ -18,8 +18,6 @@ _DESCRIPTOR_CYCLES = 40
 _TURN_CYCLES = 20
 #: What it costs to go through DDR at all, however few the words.
 _DDR_CYCLES = 800
-#: The part of a memory of constants that holds whole chunks, which the next tile can start with.
-_REUSABLE = 0.8
 #: How much longer one engine waits for the other than if all slices were equal.
 _HANDOVER_EXPOSED = 1.4
 #: The part of a single buffer's refills that is waited for, of those that find no idle time.
@@ -70,12 +68,12 @@ def estimate_work(choices: Sequence[Choice], tiles: Tiles) -> Work:
     """`choices` has each operation's, in order."""
     busy = {Kind.CONV: 0.0, Kind.DEPTHWISE: 0.0}
     in_tile, between_uses = busy.copy(), revisited(choices, tiles.blocks_first)
-    kept = {kind: _kept(each, tiles) for kind, each in between_uses.items()}
     trailing = weight_bytes = earlier = 0.0
     reads = descriptors = 0
     before = choices[0]
     for choice in choices:
-        kind, loaded = choice.kind, 1 - kept[choice.kind] * (1 - 1 / choice.regions)
+        kind = choice.kind
+        loaded = 1 - _kept(choice, between_uses[kind], tiles) * (1 - 1 / choice.regions)
         time = choice.compute + (choice.streamed - choice.compute) * loaded
         busy[kind] += time
         weight_bytes += choice.weight_bytes * loaded
@@ -93,28 +91,28 @@ def estimate_work(choices: Sequence[Choice], tiles: Tiles) -> Work:
     return Work(
         tiles, len(choices), busy[Kind.CONV], busy[Kind.DEPTHWISE], reads,
         max(min(busy.values()) - trailing, 0), weight_bytes, descriptors, occupancy <= 1,
-        1 / max(occupancy, *map(sum, between_uses.values()), apart, 1),
+        1 / max(occupancy, *between_uses.values(), apart, 1),
     )  # fmt: skip
 
 
-def revisited(choices: Sequence[Choice], blocks_first: bool) -> dict[Kind, list[float]]:
-    """Returns the occupancies of all that each engine runs between two uses of a constant."""
-    found: dict[Kind, list[float]] = {Kind.CONV: [], Kind.DEPTHWISE: []}
+def revisited(choices: Sequence[Choice], blocks_first: bool) -> dict[Kind, float]:
+    """Returns the occupancy of all that each engine runs between two uses of a constant."""
+    totals = {Kind.CONV: 0.0, Kind.DEPTHWISE: 0.0}
     for each in choices:
         if each.regions > 1:
-            found[each.kind].append(each.plan.occupancy if blocks_first else each.occupancy)
-    return found
+            totals[each.kind] += each.plan.occupancy if blocks_first else each.occupancy
+    return totals
 
 
-def _kept(occupancies: list[float], tiles: Tiles) -> float:
-    """Returns the part of an engine's constants that is still there from one region to the next."""
-    total = sum(occupancies)
-    if total <= 1:
+def _kept(choice: Choice, revisited: float, tiles: Tiles) -> float:
+    """Returns the part of an operation's constants that stays from one region to the next."""
+    if revisited <= 1:
         return 1
     if tiles.blocks_first and tiles.blocks > 1:
         return 0
-    # A tile's chunks are taken in rotation, which saves what the other layers leave in place.
-    return _REUSABLE * max(1 - (total - max(occupancies)), 0) / total
+    # A tile's chunks are taken in rotation, which saves the whole ones that other layers leave.
+    room = max(1 - (revisited - choice.occupancy), 0)
+    return int(room * choice.chunks / choice.occupancy) / choice.chunks if choice.occupancy else 0
 
 
 def estimate_cycles(

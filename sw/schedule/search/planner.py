@@ -48,6 +48,7 @@ class Chooser:
         """`trails` says that the two engines may take this operation and a neighbour in turns."""
         self._plans, self._trails = plans, trails
         self.kind, operation = plans[0].engine.kind, plans[0].operation
+        self.algorithms = {plan.algorithm for plan in plans}
         self.whole = operation.pools[0].size, operation.pools[1].size, operation.blocks
         self._contended = _READS_CONTENDED[plans[0].config.array.depthwise_lanes > 0]
         self._best, self.choose = cache(self._find_best), cache(self._choose)

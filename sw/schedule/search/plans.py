@@ -177,15 +177,21 @@ class Plan:
                 algorithm, ceil_div(rows * columns, pieces), blocks, steps,
                 self.operation.output_cycles, self.operation.channelwise, self.engine.kind,
             )  # fmt: skip
-            compute += count * pieces * timing.conv_cycles(self.config, shape)
+            cycles = timing.conv_cycles(self.config, shape)
+            compute += count * pieces * cycles
             reads += count * pieces * timing.read_cycles(self.config, shape)
             descriptors += count * pieces
             stays = pieces > 1 and chunk_steps <= capacity
             loads = count if stays else count * pieces
             loading, weight_bytes = loading + loads * load_cycles, weight_bytes + loads * load_bytes
             # A load must wait if it needs the room of weights or biases that are in use.
-            if crowded or 2 * (chunk_steps if stays else blocks * steps) > capacity:
+            if crowded or 2 * blocks * steps > capacity:
                 exposed += loads * load_cycles
+            elif stays and 2 * chunk_steps > capacity:
+                # A part's room is free only while the other parts run on one piece.
+                exposed += loads * max(
+                    load_cycles - cycles * (chunk_steps // (blocks * steps) - 1), 0
+                )
 
         if self.operation.has_channel_tables and self.operation.blocks > 1:
             table_load = self.table_load(1)

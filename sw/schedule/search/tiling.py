@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import product
 from math import prod
 from operator import itemgetter
@@ -144,6 +143,7 @@ class Tiler:
             for each, chooser in self._choosers
             if tensor in each.sources and chooser.kind != kind
         }
+        self._has_algorithms = any(len(chooser.algorithms) > 1 for _, chooser in self._choosers)
         self._cutter = search.cutter
         self._ddr_rate = search.config.ddr.bytes_per_us / search.config.clocks.core_mhz
         self._measured: dict[Extent, _Measured] = {}
@@ -238,18 +238,22 @@ class Tiler:
         return demand
 
     def _work(self, cuts: tuple[Cut, ...], blocks_first: bool) -> tuple[list[Plan], Work] | None:
-        rows, columns, blocks = cuts
-        regions = rows.tiles * columns.tiles
-        choose = partial(self._choices, cuts, blocks_first)
         if not self._can_run(cuts, blocks_first):
             return None
-        if not (choices := (regions > 1 and choose(stay=True)) or choose(stay=False)):
-            return None
+        rows, columns, blocks = cuts
+        regions = rows.tiles * columns.tiles
         fills = [_visits(tensor, cuts, blocks_first) for tensor in self._handed_over]
         handovers = max((prod(len(axis.ranges) for axis in each) for each in fills), default=1)
-        most_slices = self._most_slices(choices, rows.size)
-        tiles = Tiles(regions, blocks.tiles, blocks_first, handovers, most_slices)
-        return [each.plan for each in choices], estimate_work(choices, tiles)
+        found = []
+        for stay in (True, False)[regions == 1 :]:
+            if choices := self._choices(cuts, blocks_first, stay=stay):
+                most_slices = self._most_slices(choices, rows.size)
+                tiles = Tiles(regions, blocks.tiles, blocks_first, handovers, most_slices)
+                found.append(([each.plan for each in choices], estimate_work(choices, tiles)))
+                # Only a larger algorithm, whose weights would not stay, could do better.
+                if not self._has_algorithms:
+                    break
+        return min(found, key=lambda each: each[1].array + each[1].depthwise, default=None)
 
     def _can_run(self, cuts: tuple[Cut, ...], blocks_first: bool) -> bool:
         *earlier, last = self.nodes
@@ -277,7 +281,7 @@ class Tiler:
             if not (choice := chooser.choose(y.lengths, x.lengths, z.lengths, one_chunk, stay)):
                 return None
             choices.append(choice)
-        overfull = stay and max(map(sum, revisited(choices, blocks_first).values())) > 1
+        overfull = stay and max(revisited(choices, blocks_first).values()) > 1
         return None if overfull else choices
 
     def _most_slices(self, choices: list[Choice], rows: int) -> int:
