@@ -93,10 +93,13 @@ def _best_trial(tilings: list[Tiling], cycles: Callable[[_Trial], int]) -> _Tria
         return trials[0]
     best = min(trials, key=cycles)
     tiling = tilings[best.tiling]
+    heights = _slice_heights(tiling)
     if balanced(tiling):
-        best = min(best, best._replace(balanced=True), key=cycles)
+        # One engine starts a shared layer only after the other's first descriptor of it.
+        rows = best.slice_rows or heights[len(heights) // 2]
+        best = min(best, best._replace(slice_rows=rows, balanced=True), key=cycles)
 
-    heights, start = _slice_heights(tiling), best
+    start = best
     at = heights.index(best.slice_rows)
     in_waves = tiling.weights_stay and len(tiling.nodes) > 1 and not best.slices_all
     for slices_all, others in (

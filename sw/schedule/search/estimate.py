@@ -60,7 +60,7 @@ class Traffic(NamedTuple):
 
     size: float  #: In bytes.
     cycles: float  #: On their port.
-    stored_words: int
+    reads: float  #: Cycles in which the stores have the read ports.
     ends: float  #: The cycles of its first loads and its last stores.
 
 
@@ -127,7 +127,7 @@ def estimate_cycles(
     count, weights = tiles.regions * tiles.blocks, work.weight_bytes / ddr_rate
     memory = max(traffic.cycles, weights + traffic.size / ddr_rate)
     # The depthwise engine reads last, and has no buffer with which to catch up.
-    others = work.array_reads + traffic.stored_words
+    others = work.array_reads + traffic.reads
     core = max(work.array, work.depthwise + others)
 
     handover = work.handover / tiles.handovers if doubled else work.handover

@@ -308,7 +308,7 @@ class Tiler:
             if tensor in self.outputs:
                 stored, cycles = stored + words, cycles + transfers * _STORE_CYCLES
             ends += y.largest * x.largest * z.largest * tensor.pixel_words * each
-        return Traffic(size, cycles, stored, ends)
+        return Traffic(size, cycles, stored / self._config.array.read_ports, ends)
 
 
 def _visits(key: Key, cuts: tuple[Cut, ...], blocks_first: bool) -> tuple[Needs, Needs, Needs]:

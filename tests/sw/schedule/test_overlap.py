@@ -40,7 +40,8 @@ def test_a_depthwise_layer_is_hidden_behind_the_array():
     wide = maker.conv(maker.conv(maker.input, 576, (1, 1)), 576, (3, 3), groups=576, **SAME)
     program = schedule(maker.graph(maker.conv(wide, 96, (1, 1))), MOBILE)
     array, depthwise = busy(program, Kind.CONV), busy(program, Kind.DEPTHWISE)
-    assert program.predicted_cycles < array + 0.7 * depthwise
+    transfers = busy(program, Kind.LOAD) + busy(program, Kind.STORE)
+    assert program.predicted_cycles < array + transfers + 0.4 * depthwise
 
 
 def test_a_stored_tensor_is_not_loaded_to_be_averaged():
