@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 from math import gcd, log
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from sw.schedule.search.tiling import Tiling
 #: How many of the tilings with the best estimates are timed.
 _TILINGS = 3
 #: How much slower than the best a tiling may look by the quick estimate, and still be tried.
-_MARGIN = 1.06
+_MARGIN = 1.1
 #: Ever thinner or thicker slices are tried while each gains this part of the time.
 _WORTHWHILE = 0.005
 #: A segment of many rows of tiles is timed on this many, and on twice as many.
@@ -54,11 +54,7 @@ class Tuner:
 
     def tune(self, segment: Segment) -> Segment:
         """Returns the segment with the tiling and slices that the cycle model finds quickest."""
-        tilings = [
-            each
-            for each in islice(segment.alternatives(), _TILINGS)
-            if each.cycles <= segment.tiling.cycles * _MARGIN
-        ]
+        tilings = _candidates(segment)
         likeness = tuple(
             (each.cycles, each.slices, each.most_slices, *(cut.size for cut in each.cuts))
             for each in tilings
@@ -81,6 +77,16 @@ class Tuner:
         )
         tiles = whole_extent(tiling.nodes, 0) / tiling.cuts[0].size
         return round(few + (more - few) * (tiles / _SAMPLE_TILES - 1))
+
+
+def _candidates(segment: Segment) -> list[Tiling]:
+    """Returns the tilings with the best estimates, and the best with the other kind of buffers."""
+    best = segment.tiling
+    close = takewhile(lambda each: each.cycles <= best.cycles * _MARGIN, segment.alternatives())
+    tilings = list(islice(close, _TILINGS - 1))
+    rest = list(close)
+    kinds = {each.slices_all for each in tilings}
+    return tilings + ([each for each in rest if each.slices_all not in kinds] or rest)[:1]
 
 
 def _best_trial(tilings: list[Tiling], cycles: Callable[[_Trial], int]) -> _Trial:

@@ -45,6 +45,8 @@ class Work(NamedTuple):
 
     tiles: Tiles
     operations: int
+    #: Cycles of the operations that run in only one of many tiles, and so overlap with nothing.
+    alone: float
     array: float  #: Cycles of the array's engine.
     depthwise: float
     array_reads: int  #: Cycles in which the array's engine has the read ports.
@@ -68,15 +70,18 @@ def estimate_work(choices: Sequence[Choice], tiles: Tiles) -> Work:
     """`choices` has each operation's, in order."""
     busy = {Kind.CONV: 0.0, Kind.DEPTHWISE: 0.0}
     in_tile, between_uses = busy.copy(), revisited(choices, tiles.blocks_first)
-    trailing = weight_bytes = earlier = 0.0
+    alone = trailing = weight_bytes = earlier = 0.0
     reads = descriptors = 0
     before = choices[0]
     for choice in choices:
         kind = choice.kind
         loaded = 1 - _kept(choice, between_uses[kind], tiles) * (1 - 1 / choice.regions)
         time = choice.compute + (choice.streamed - choice.compute) * loaded
-        busy[kind] += time
         weight_bytes += choice.weight_bytes * loaded
+        if choice.tiles == 1 < tiles.regions * tiles.blocks:
+            alone += time
+            continue
+        busy[kind] += time
         descriptors += choice.descriptors
         reads += choice.reads if kind is Kind.CONV else 0
         # A layer of one row is not sliced, so its weights need not stay.
@@ -89,7 +94,7 @@ def estimate_work(choices: Sequence[Choice], tiles: Tiles) -> Work:
     occupancy = max(in_tile.values())
     apart = tiles.blocks / _TILES_TOGETHER if tiles.blocks_first else 1
     return Work(
-        tiles, len(choices), busy[Kind.CONV], busy[Kind.DEPTHWISE], reads,
+        tiles, len(choices), alone, busy[Kind.CONV], busy[Kind.DEPTHWISE], reads,
         max(min(busy.values()) - trailing, 0), weight_bytes, descriptors, occupancy <= 1,
         1 / max(occupancy, *between_uses.values(), apart, 1),
     )  # fmt: skip
@@ -128,12 +133,14 @@ def estimate_cycles(
     memory = max(traffic.cycles, weights + traffic.size / ddr_rate)
     # The depthwise engine reads last, and has no buffer with which to catch up.
     others = work.array_reads + traffic.reads
-    core = max(work.array, work.depthwise + others)
+    core = work.alone + max(work.array, work.depthwise + others)
 
     handover = work.handover / tiles.handovers if doubled else work.handover
     refills = 0 if doubled else traffic.cycles - traffic.ends
     waits = work.together * (traffic.ends + refills) + work.weights_stay * handover
-    each_slice = work.descriptors * (min(2 / count, 1) if doubled else 1) * _DESCRIPTOR_CYCLES
+    each_slice = (
+        max(work.descriptors, 1) * (min(2 / count, 1) if doubled else 1) * _DESCRIPTOR_CYCLES
+    )
     slices = min(max(sqrt(waits / each_slice), 1), tiles.most_slices)
     left = 1 - work.together * (1 - 1 / slices)
 

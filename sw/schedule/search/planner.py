@@ -30,6 +30,7 @@ class Choice(NamedTuple):
     plan: Plan
     kind: Kind  #: Of the plan's engine.
     regions: int  #: In how many tiles by rows and columns it runs.
+    tiles: int  #: In how many in all.
     compute: int
     streamed: int
     weight_bytes: int
@@ -80,10 +81,10 @@ class Chooser:
             reads += count * cost.reads
             descriptors += count * cost.descriptors
         cost, chunks = plan.cost(largest), ceil_div(max(largest[2], 1), plan.most_blocks)
-        regions = sum(count for _, count in rows) * sum(count for _, count in columns)
+        ys, xs, zs = (sum(count for _, count in each) for each in (rows, columns, blocks))
         return Choice(
-            plan, self.kind, regions, compute, streamed, weight_bytes, reads, descriptors,
-            cost.occupancy, cost.suspends, chunks,
+            plan, self.kind, ys * xs, ys * xs * zs, compute, streamed, weight_bytes, reads,
+            descriptors, cost.occupancy, cost.suspends, chunks,
         )  # fmt: skip
 
     def _find_best(self, extent: Extent, one_chunk: bool, stay: bool) -> Plan | None:
@@ -97,9 +98,11 @@ class Chooser:
         def cycles(plan: Plan) -> float:
             cost = plan.cost(extent)
             chunks = ceil_div(max(extent[2], 1), plan.most_blocks)
-            time = cost.compute if stay else cost.streamed + _LEAD_IN * cost.loading / chunks
             waits = _CHUNK_EXPOSED * cost.compute / chunks if by_chunks else 0
-            return time + waits + self._contended * cost.reads
+            shared = cost.compute + waits + self._contended * cost.reads
+            # What it costs the other engine is of no account while both wait for weights.
+            lead_in = _LEAD_IN * cost.loading / chunks
+            return shared if stay else max(shared, cost.streamed) + lead_in
 
         return min(plans, key=cycles, default=None)
 

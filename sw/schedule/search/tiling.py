@@ -253,7 +253,7 @@ class Tiler:
                 # Only a larger algorithm, whose weights would not stay, could do better.
                 if not self._has_algorithms:
                     break
-        return min(found, key=lambda each: each[1].array + each[1].depthwise, default=None)
+        return min(found, key=lambda each: each[1].alone + each[1].array, default=None)
 
     def _can_run(self, cuts: tuple[Cut, ...], blocks_first: bool) -> bool:
         *earlier, last = self.nodes
