@@ -69,6 +69,8 @@ def run(args: argparse.Namespace) -> int:
         return 0
     table = _table(counters) if counters else "No layer runs on the accelerator"
     lines = [table, "", format_time(cycles, clock_mhz), *rate_lines(rate)]
+    if any(each.engine == "depthwise" for each in counters):
+        lines.insert(2, "A depthwise layer counts only the cycles in which the array waits for it")
     print_lines(lines, random_weights=network.random_weights)
     return 0
 

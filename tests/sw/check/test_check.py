@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ from hw.spec.config_file import board_config
 from hw.spec.errors import UserError
 from sw import Accelerator, fln, layers
 from sw.bench.networks import squeezenet
-from sw.compiler import compile_network, quantize_model
+from sw.compiler import compile_network, quantize_model, schedule_model
 from sw.graph import Weights, with_random_weights
 from sw.view.accuracy import accuracy_lines
 from tests.sw.models import chain, conv, decibels, int8_outputs, normal_batch, unrepaired
@@ -85,6 +86,17 @@ def test_faint_channels_get_tables_of_their_own_and_run_on_the_core(tmp_path):
     codes = network.encode_tensors(normal_batch(graph, 1))
     with Accelerator.open("rtl") as fpga:
         np.testing.assert_equal(fpga.load(network).run(codes).codes, network.execute(codes))
+
+
+def test_the_cost_of_tables_leaves_out_what_other_work_hides():
+    graph, mobile = faint_channels(), board_config("tiny-mobile")
+    network = compile_network(graph, mobile, calibration=normal_batch(graph, 32))
+    one_slot = replace(mobile, buffers=replace(mobile.buffers, table_blocks=1))
+    costs = [
+        int(re.search(r"tables: ([\d,]+) cycles", accuracy_lines(each)[-1])[1].replace(",", ""))
+        for each in (network, schedule_model(network, one_slot))
+    ]
+    assert 0 < costs[0] < costs[1]
 
 
 def test_an_activation_before_a_logarithm_moves_to_the_host():
