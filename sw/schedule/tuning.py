@@ -97,6 +97,8 @@ def _best_trial(tilings: list[Tiling], cycles: Callable[[_Trial], int]) -> _Tria
         trials[1:] or _worth_slicing(first) or balanced(first)
     ):
         return trials[0]
+    if cycles(trials[0]) <= first.least_cycles * (1 + 3 * _WORTHWHILE):
+        return trials[0]
     best = min(trials, key=cycles)
     tiling = tilings[best.tiling]
     heights = _slice_heights(tiling)

@@ -15,6 +15,8 @@ from sw.schedule.search.tiling import MOST_EXTENT, Search, Tiler, Tiling
 _MOST_FUSED_NODES = 5
 #: Besides its last target, a segment may write this many tensors that are needed later.
 _MOST_SIDE_OUTPUTS = 1
+#: A segment is tiled only if it would win even at this multiple of its least possible cycles.
+_OVER_THE_LEAST = 1.02
 #: How many paths to each point between nodes are kept, besides the one with nothing resident.
 _BEAM_WIDTH = 3
 
@@ -104,7 +106,7 @@ def _extend(
     in_beam = sorted(each.cycles for each in reached.values() if each.resident)
     if after and len(in_beam) >= _BEAM_WIDTH:
         to_beat = min(to_beat, in_beam[_BEAM_WIDTH - 1])
-    if path.cycles + tiler.least_cycles(resident) >= to_beat:
+    if path.cycles + tiler.least_cycles(resident) * _OVER_THE_LEAST >= to_beat:
         return
     tilings = partial(tiler.tilings, resident, gaps(resident.values(), size))
     if (tiling := next(tilings(), None)) and path.cycles + tiling.cycles < to_beat:

@@ -38,6 +38,8 @@ _MOST_ASPECT = 4
 _FEWER_BLOCKS = (16, 8, 4, 2, 1)
 #: From one store to the next, which begins only when DDR has answered.
 _STORE_CYCLES = 60
+#: Tiles of fewer blocks are not tried once an estimate is this near to the least possible.
+_GOOD_ENOUGH = 1.04
 #: Heights that are a multiple of this waste no part of a Winograd tile.
 _ITEM_ROWS = max(Algorithm).tile
 
@@ -72,6 +74,7 @@ class Tiling:
     #: The scratchpad addresses of each tensor that is not resident.
     buffers: dict[Tensor, tuple[int, ...]]
     cycles: int  #: A quick estimate.
+    least_cycles: float  #: About the least that any tiling of the segment could take.
     slices: float  #: Into how many slices a tile is best cut, by the same estimate.
     most_slices: int
     slices_all: bool  #: Whether every tile is sliced, or only the first and the last.
@@ -133,7 +136,7 @@ class Tiler:
             tensor for tensor in self._ends if not (tensor in strided or tensor.fold)
         ]
         self._tensors = list(dict.fromkeys([*self._ends, *(node.target for node in nodes)]))
-        self._whole = [whole_extent(nodes, axis) for axis in range(3)]
+        self._whole = whole_extent(nodes, 0), whole_extent(nodes, 1), whole_extent(nodes, BLOCKS)
         self._choosers = [(each, search.choosers[each]) for each in self.operations]
         written = {(each.target, chooser.kind) for each, chooser in self._choosers}
         #: The tensors that one engine computes and the other reads.
@@ -158,41 +161,49 @@ class Tiler:
         """Yields the tilings whose buffers fit in `free`, the quickest first."""
         room = Room([tensor for tensor in self._tensors if tensor not in resident], free)
         moving = [tensor for tensor in self._ends if tensor not in resident]
-        estimates = []
-        for shape in dict.fromkeys(self._shapes(room, travels=bool(moving))):
-            measured = self._measure(shape.size)
-            if shape.blocks_first not in measured.work:
-                measured.work[shape.blocks_first] = self._work(measured.cuts, shape.blocks_first)
-            if planned := measured.work[shape.blocks_first]:
-                traffic = self._traffic(measured.cuts, shape, moving)
-                estimate = estimate_cycles(
-                    self._ddr_rate, planned[1], traffic, doubled=shape.doubled
-                )
-                estimates.append((*estimate, shape, measured, *planned))
+        estimates, least = [], self.least_cycles(resident)
+        for shapes in self._shapes(room, travels=bool(moving)):
+            for shape in dict.fromkeys(shapes):
+                measured = self._measure(shape.size)
+                order = shape.blocks_first
+                if order not in measured.work:
+                    measured.work[order] = self._work(measured.cuts, order)
+                if planned := measured.work[order]:
+                    traffic = self._traffic(measured.cuts, shape, moving)
+                    estimate = estimate_cycles(
+                        self._ddr_rate, planned[1], traffic, doubled=shape.doubled
+                    )
+                    estimates.append((*estimate, shape, measured, *planned))
+            if any(cycles <= least * _GOOD_ENOUGH for cycles, *_ in estimates):
+                break
         for cycles, slices, shape, measured, plans, work in sorted(estimates, key=itemgetter(0)):
             if (buffers := room.place(measured.demand, shape.doubled)) is not None:
                 yield Tiling(
                     self.nodes, self.outputs, measured.cuts, shape.blocks_first,
                     dict(zip(self.operations, plans, strict=True)), work.weights_stay,
-                    buffers, cycles, slices, work.tiles.most_slices, not shape.doubled,
+                    buffers, cycles, least, slices, work.tiles.most_slices, not shape.doubled,
                 )  # fmt: skip
 
-    def _shapes(self, room: Room, *, travels: bool) -> Iterator[TileShape]:
-        """Yields the shapes that are worth estimating. `travels` says that DDR is involved."""
-        height, width, all_blocks = self._whole
-        whole = height, width, all_blocks
+    def _shapes(self, room: Room, *, travels: bool) -> Iterator[list[TileShape]]:
+        """Yields the shapes that are worth estimating, with ever fewer blocks in each list.
+
+        `travels` says that DDR is involved.
+        """
+        whole = height, width, all_blocks = self._whole
         if not travels and room.holds(self._measure(whole).demand, doubled=False):
-            yield TileShape(whole, doubled=False)
+            yield [TileShape(whole, doubled=False)]
             if self._handed_over:
-                yield from (TileShape(each, True) for each in self._sizes(all_blocks, True, room))
+                yield [TileShape(each, True) for each in self._sizes(all_blocks, True, room)]
             return
         doublings = (True, False) if travels or self._handed_over else (False,)
-        fewer_blocks = [blocks for blocks in _FEWER_BLOCKS if blocks < all_blocks]
-        for blocks, doubled in product((all_blocks, *fewer_blocks), doublings):
-            for size in self._sizes(blocks, doubled, room):
-                yield TileShape(size, doubled)
-                if blocks < all_blocks and size[:2] != whole[:2]:
-                    yield TileShape(size, doubled, blocks_first=False)
+        for blocks in (all_blocks, *(each for each in _FEWER_BLOCKS if each < all_blocks)):
+            yield [
+                TileShape(size, doubled, blocks_first)
+                for doubled in doublings
+                for size in self._sizes(blocks, doubled, room)
+                for blocks_first in (True, False)
+                if blocks_first or (blocks < all_blocks and size[:2] != (height, width))
+            ]
 
     def _sizes(self, blocks: int, doubled: bool, room: Room) -> Iterator[Extent]:
         """Yields the tallest tiles that fit and some shorter, halving the width until tall."""
