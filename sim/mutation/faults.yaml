@@ -86,7 +86,7 @@ sw/schedule/emission/table.py:
   constants are overwritten while in use: ["self._pending_others if constants & each.footprint.constants", "self._pending_others if False"]
 sw/schedule/emission/transfers.py:
   a halo counts as stored for other columns: ["before.region[1:] == buffer.region[1:] and ", ""]
-sw/schedule/search/tiling.py:
+sw/schedule/search/tiler.py:
   a side output has gaps: ["for tensor in self.outputs[:-1]", "for tensor in self.outputs[:0]"]
 sw/schedule/emission/buffers.py:
   the last row of a transfer is untracked: ["(transfer.rows - 1) * transfer.stride + transfer.length", "transfer.length"]

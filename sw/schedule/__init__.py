@@ -27,7 +27,7 @@ from sw.schedule.lowering.operations import LoweredGraph, Tensor
 from sw.schedule.search.cuts import Cutter
 from sw.schedule.search.fusion import Segment, choose_segments
 from sw.schedule.search.planner import Planner
-from sw.schedule.search.tiling import Search
+from sw.schedule.search.tiler import Search
 from sw.schedule.tuning import Tuner
 
 

@@ -9,7 +9,8 @@ from hw.spec.errors import UserError
 from hw.spec.progress import progress
 from sw.schedule.allocation import gaps
 from sw.schedule.lowering.operations import LoweredGraph, Node, Tensor
-from sw.schedule.search.tiling import MOST_EXTENT, Search, Tiler, Tiling
+from sw.schedule.search.tiler import MOST_EXTENT, Search, Tiler
+from sw.schedule.search.tiling import Tiling
 
 #: Each further node adds to the halo that tiles recompute, and to the time that the search takes.
 _MOST_FUSED_NODES = 5
@@ -27,7 +28,7 @@ class Segment:
 
     tiling: Tiling
     resident: dict[Tensor, range]  #: Where whole tensors lie in the scratchpad meanwhile.
-    #: Yields every tiling that would fit, the quickest first.
+    #: Yields the tilings that would fit, the quickest first.
     alternatives: Callable[[], Iterator[Tiling]]
 
 

@@ -3,7 +3,8 @@
 from sw.schedule.allocation import pack
 from sw.schedule.lowering.operations import Tensor
 
-#: The words of each tensor's largest tile, and whether its tiles move to or from DDR one by one.
+#: The words of each tensor's largest tile, and whether its tiles move: from one engine, or
+#: DDR, to another.
 #: None stands for a tile with more rows or columns than a descriptor can address.
 Demand = dict[Tensor, tuple[int, bool]] | None
 

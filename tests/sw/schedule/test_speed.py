@@ -4,21 +4,25 @@ import pytest
 
 from hw.spec.config_file import board_config
 from sw.bench.suite import SUITE
+from sw.compiler import quantize_model
+from sw.schedule import predict_cycles
 
-#: What the cycle model gives on the PYNQ-Z2, rounded up. Lower a ceiling when it improves.
+#: What the cycle model gives on each core, and about 1% more. Lower a ceiling when it improves.
 CEILINGS = {
-    "squeezenet-1.1": 445_000,
-    "resnet-18": 2_134_000,
-    "resnet-50": 6_454_000,
-    "mobilenet-v1": 1_466_000,
-    "mobilenet-v2": 1_307_000,
-    "yolov5n-320": 1_345_000,
+    "squeezenet-1.1": {"pynq-z2": 435_000},
+    "resnet-18": {"pynq-z2": 2_117_000},
+    "resnet-50": {"pynq-z2": 6_172_000, "kv260": 1_446_000},
+    "mobilenet-v1": {"pynq-z2": 1_304_000, "pynq-z2-mobile": 992_000, "kv260": 258_000},
+    "mobilenet-v2": {"pynq-z2": 1_112_000, "pynq-z2-mobile": 755_000, "kv260": 287_000},
+    "efficientnet-b0": {"pynq-z2-mobile": 1_364_000},
+    "yolov5n-320": {"pynq-z2": 991_000, "pynq-z2-mobile": 902_000},
 }
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "ceiling"), CEILINGS.items())
-def test_a_headline_network_is_no_slower(name, ceiling):
-    network = SUITE[name].compile(SUITE[name].graph(), board_config("pynq-z2"))
-    assert len(network.programs) == 1
-    assert network.predicted_cycles <= ceiling
+@pytest.mark.parametrize("name", CEILINGS)
+def test_a_headline_network_is_no_slower(name):
+    ceilings = CEILINGS[name]
+    (graph,) = quantize_model(SUITE[name].graph()).graphs
+    cycles = dict(zip(ceilings, predict_cycles(graph, map(board_config, ceilings)), strict=True))
+    assert not {core: each for core, each in cycles.items() if each > ceilings[core]}
