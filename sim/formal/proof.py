@@ -1,6 +1,6 @@
 """What is claimed of a block, and what its surroundings promise in return."""
 
-from amaranth import Cat, ClockDomain, Module, Signal, Value
+from amaranth import Cat, ClockDomain, Const, Module, Signal, Value
 from amaranth.back import rtlil
 from amaranth.hdl import Assert, Assume, Cover
 from amaranth.lib import wiring
@@ -44,7 +44,7 @@ class Proof:
         self.inputs: list[Signal] = [
             Value.cast(value)
             for _, member, value in block.signature.flatten(block)
-            if member.flow == wiring.In
+            if member.flow == wiring.In and not isinstance(value, Const)
         ]
         self.assumptions: list[Value] = []
         self.rules: dict[str, Value] = {}

@@ -13,9 +13,11 @@ from hw.dma.bursts import Bursts
 from hw.dma.reader import SHALLOW_BUFFER, Reader
 from hw.dma.writer import Writer
 from hw.lib.axi import drive_address
+from hw.scratchpad.reads import Reads
 from hw.spec.config_file import board_config
 from sim.formal.masters import ReaderProof, WriterProof
 from sim.formal.registers import RegistersProof
+from sim.formal.scratchpad import ReadsProof
 from sim.formal.symbiyosys import breaks_rule, holds_for_ever, reaches_covers
 
 PROOFS = {
@@ -23,7 +25,9 @@ PROOFS = {
     "table reader": partial(ReaderProof, beats=SHALLOW_BUFFER),
     "writer": WriterProof,
     "registers": RegistersProof,
+    "scratchpad": ReadsProof,
 }
+QUICK_PROOFS = ("reader", "writer", "registers")
 slow = pytest.mark.skipif(not os.environ.get("FIRELANE_ALL_PROOFS"), reason="run by `make formal`")
 
 
@@ -35,7 +39,7 @@ def case(*values, quick=False):
 @pytest.mark.parametrize(
     ("proof", "board"),
     [
-        *(case(proof, "pynq-z2", quick=proof != "table reader") for proof in PROOFS),
+        *(case(proof, "pynq-z2", quick=proof in QUICK_PROOFS) for proof in PROOFS),
         *(case(proof, board) for proof in ("reader", "writer") for board in ("tiny", "kv260")),
     ],
 )
@@ -43,7 +47,7 @@ def test_rules_hold_for_ever(proof, board, tmp_path):
     assert holds_for_ever(PROOFS[proof](board_config(board)), tmp_path)
 
 
-@pytest.mark.parametrize("proof", [case(proof) for proof in ("reader", "writer", "registers")])
+@pytest.mark.parametrize("proof", [case(proof) for proof in PROOFS if proof != "table reader"])
 def test_covers_are_reached(proof, tmp_path):
     assert reaches_covers(PROOFS[proof](board_config("pynq-z2")), tmp_path)
 
@@ -86,6 +90,11 @@ BREAKAGES = {
         "writes are answered": (SLAVE, "& ~bus.bvalid", "& ~bus.bvalid & ~bus.rvalid"),
         "windows are aligned": (Registers._settings, "-registers.BUFFER_ALIGNMENT", "-1"),
         "windows are fixed in a run": (Registers._settings, "m.If(supervisor.start)", "m.If(1)"),
+    },
+    "scratchpad": {
+        "the first request is taken": (Reads._choose, "requests[:index]", "requests[:index][-1:]"),
+        "conflicts end": (Reads.elaborate, "(pending[:port] & rivals[port])", "rivals[port]"),
+        "each request is answered": (Reads.elaborate, "Mux(unfinished, 0, client)", "client"),
     },
 }
 QUICK_BREAKAGES = ("burst is in one page", "last beat is marked", "reads are answered")
