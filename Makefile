@@ -25,13 +25,15 @@ soak: setup
 mutation: setup
 	$(BIN)/python -m sim.mutation
 
-# Of the tiny core's Verilog. Counting slows it greatly, so the long random tests are left out.
+# Of the two small cores. Counting slows them greatly, so the long random tests are left out.
 coverage: setup
 	rm -rf build/coverage && mkdir -p build/coverage
 	FIRELANE_COVERAGE=$(abspath build/coverage) $(BIN)/python -m pytest -m "not slow" \
 		-k "not (read_ports or random_graphs or cocotb)" tests/hw/test_core.py \
-		tests/hw/test_faults.py tests/sim/test_soak.py tests/sw/driver/test_accelerator.py
-	$(BIN)/python -m sim.coverage build/coverage/tiny-*.dat
+		tests/hw/test_depthwise.py tests/hw/test_faults.py tests/sim/test_soak.py \
+		tests/sw/driver/test_accelerator.py
+	$(BIN)/python -m sim.coverage build/coverage/tiny.*.dat
+	$(BIN)/python -m sim.coverage build/coverage/tiny-mobile.*.dat
 
 # Whole networks, and 1,000 random ones, on the RTL. Needs FIRELANE_DATA.
 models: setup build/resnet18.onnx

@@ -87,7 +87,7 @@ class RtlDevice(SimulatedDevice):
     def _stop(self) -> None:
         if self._harness:
             if self._coverage:
-                path = Path(self._coverage, f"{self._config.name}-{uuid4().hex}.dat")
+                path = Path(self._coverage, f"{self._config.name}.{uuid4().hex}.dat")
                 self._library.harness_write_coverage(c_void_p(self._harness), os.fsencode(path))
             self._functions["close"](self._harness)
             self._harness = None

@@ -187,6 +187,7 @@ def test_an_image_is_padded_with_each_channels_zero_point(
     check(rtl, maker.graph(maker.conv(maker.input, 8, kernel, **settings)), tiny)
 
 
+@slow
 def test_the_cycle_model_holds_with_a_table_for_each_channel(pynq_z2):
     maker = GraphMaker(0, (48, 7, 7))
     expanded = maker.conv(maker.input, 288, (1, 1), tables="each")
