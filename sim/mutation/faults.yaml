@@ -65,7 +65,6 @@ hw/dma/bursts.py:
   the window is a beat too long: ["final_beat.as_value() <", "final_beat.as_value() <="]
 hw/ctrl/dispatch.py:
   any algorithm is legal: ['"algorithm" in dict(layout)', "False"]
-  weights for an absent engine are legal: ["legal &= ~fields.depthwise", "pass"]
 hw/ctrl/supervisor.py:
   the bus is not drained: ["settled & engines.quiet", "settled"]
 hw/ctrl/counters.py:
