@@ -17,13 +17,18 @@ from sw.schedule.tuning import Tuner
 from tests.sw.schedule.test_overlap import SAME, detector, excitation
 
 
-def shortcuts(shape):
-    """Side outputs whose first readers need a halo of them, or skip some of their pixels."""
+def shortcut(shape):
+    """A side output whose first reader needs a halo of it."""
     maker, channels = GraphMaker(0, shape), shape[0]
     first = maker.conv(maker.input, channels, (1, 1))
-    second = maker.conv(first, channels, (3, 3), **SAME)
-    skipping = maker.conv(maker.conv(second, 8, (1, 1), stride=(2, 2)), 8, (1, 1))
-    return maker.graph(skipping, maker.element_wise(first, second))
+    return maker.graph(first, maker.conv(first, channels, (3, 3), **SAME))
+
+
+def skipped_pixels(shape):
+    """An output whose only reader skips some of its pixels."""
+    maker = GraphMaker(0, shape)
+    first = maker.conv(maker.input, 8, (1, 1))
+    return maker.graph(first, maker.conv(first, 8, (1, 1), stride=(3, 3)))
 
 
 def poolings(shape):
@@ -60,7 +65,7 @@ def any_schedule(monkeypatch):
 def test_any_schedule_gives_the_same_result(name):
     config, rng = board_config(name), np.random.default_rng(0)
     with Accelerator.open("rtl", stall_seed=0) as fpga:
-        for make in [excitation, detector, shortcuts, poolings] * 5:
+        for make in [excitation, detector, shortcut, skipped_pixels, poolings] * 4:
             graph = make(tuple(rng.integers((5, 6, 6), (25, 20, 20)).tolist()))
             # A table for a smaller scratchpad runs as it is on the core that is already built.
             buffers = replace(config.buffers, scratchpad_words=int(rng.integers(150, 700)))
