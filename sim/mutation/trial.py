@@ -22,7 +22,7 @@ _FIRST = {
     "hw/depthwise": ("tests/hw/depthwise", "tests/hw/test_depthwise.py"),
     "hw/dma": ("tests/hw/dma", "tests/sim/test_formal.py", "tests/hw/test_faults.py"),
     "hw/ctrl": ("tests/hw/ctrl", "tests/hw/test_faults.py", "tests/sw/driver"),
-    "sw/schedule": ("tests/sw/schedule",),
+    "sw/schedule": ("tests/sw/schedule", "tests/hw/test_schedules.py"),
 }
 _ALWAYS = (
     "tests/hw/test_core.py",

@@ -17,6 +17,12 @@ from tests.hw.running import check, check_cramped
 ENGINE, ARRAY = {Kind.DEPTHWISE}, {Kind.CONV}
 
 
+@pytest.fixture
+def unshared_layers(monkeypatch):
+    """The scheduler would give some of a lone layer's blocks to the idle array."""
+    monkeypatch.setattr("sw.schedule.tuning.balanced", lambda _: None)
+
+
 def engines(program, layer=None):
     """The engines that compute one layer, or any."""
     table = decode_table(program.table)
@@ -45,6 +51,7 @@ def test_random_graphs_cut_into_many_tiles(rtl, tiny_mobile):
 
 @pytest.mark.parametrize("stride", [1, 2, 3])
 @pytest.mark.parametrize("kernel", range(1, 10))
+@pytest.mark.usefixtures("unshared_layers")
 def test_square_kernels(rtl, tiny_mobile, kernel, stride):
     graph = depthwise(
         (20, 10, 13), (kernel, kernel), stride=(stride, stride), padding=(kernel // 2,) * 4
@@ -54,6 +61,7 @@ def test_square_kernels(rtl, tiny_mobile, kernel, stride):
 
 @pytest.mark.parametrize("kernel", [(1, 1), (2, 2), (3, 3)])
 @pytest.mark.parametrize("size", [(1, 1), (1, 2), (2, 1), (7, 1), (5, 2), (4, 3), (1, 4), (3, 5)])
+@pytest.mark.usefixtures("unshared_layers")
 def test_rows_shorter_than_a_few_bundles(rtl, tiny_mobile, size, kernel):
     graph = depthwise((9, *size), kernel, padding=(1,) * 4)
     assert engines(check(rtl, graph, tiny_mobile)[0]) == ENGINE
@@ -79,6 +87,7 @@ def test_rows_shorter_than_a_few_bundles(rtl, tiny_mobile, size, kernel):
         ((100, 5, 6), (3, 3), {"tables": "each"}),
     ],
 )
+@pytest.mark.usefixtures("unshared_layers")
 def test_unusual_layers(rtl, tiny_mobile, shape, kernel, settings):
     assert engines(check(rtl, depthwise(shape, kernel, **settings), tiny_mobile)[0]) == ENGINE
 
@@ -88,6 +97,7 @@ def test_unusual_layers(rtl, tiny_mobile, shape, kernel, settings):
 @pytest.mark.parametrize(
     ("shape", "tables"), [((8, 1, 2), None), ((20, 9, 11), "shared"), ((150, 2, 5), "each")]
 )
+@pytest.mark.usefixtures("unshared_layers")
 def test_sums_and_products(rtl, tiny_mobile, shape, tables, broadcast, product):
     maker = GraphMaker(0, shape)
     pool = FusedGlobalAverage() if broadcast else None
@@ -96,6 +106,7 @@ def test_sums_and_products(rtl, tiny_mobile, shape, tables, broadcast, product):
     assert engines(check(rtl, graph, tiny_mobile)[0], layer=1) == ENGINE
 
 
+@pytest.mark.usefixtures("unshared_layers")
 def test_both_engines_go_round_their_slots_of_tables(rtl, tiny_mobile):
     maker = GraphMaker(0, (16, 30, 31))
     top = maker.input
@@ -113,6 +124,7 @@ def test_both_engines_go_round_their_slots_of_tables(rtl, tiny_mobile):
 
 
 @pytest.mark.parametrize(("excess", "expected"), [(0, ENGINE), (1, ARRAY)])
+@pytest.mark.usefixtures("unshared_layers")
 def test_largest_sums(rtl, tiny_mobile, excess, expected):
     """The kernel has the most steps that the engine takes, and the bias all that is then left."""
     kernel = HISTORY_STEPS // 4, 4 * ROW_TAPS
@@ -147,6 +159,7 @@ def test_layers_that_stay_on_the_array(rtl, tiny_mobile, shape, kernel, settings
     assert engines(check(rtl, depthwise(shape, kernel, **settings), tiny_mobile)[0]) == ARRAY
 
 
+@pytest.mark.usefixtures("unshared_layers")
 def test_depthwise_layers_write_their_share_of_a_concatenation(rtl, tiny_mobile):
     maker = GraphMaker(0, (12, 7, 8))
 
