@@ -65,7 +65,7 @@ class Engines(wiring.Component):
                 "settings": In(SETTINGS),
                 "state": Out(ENGINES_STATE),
                 "retired": Out(SEQUENCE_BITS),
-                "activity": Out(range(len(Counter))),
+                "activity": Out(range(len(Counter)), init=Counter.DATA_STALL),
                 "commits": Out(flow(COMMIT)),
             }
             | master_ports(config)

@@ -8,6 +8,7 @@ from hw import layouts
 from hw.conv.addressing import item_loops, walk_items
 from hw.lib.loops import Loop
 from hw.lib.pipeline import register
+from hw.lib.streams import Widen
 from hw.spec.config import Config
 from hw.spec.descriptors import ADDRESS_BITS, COORDINATE_BITS, Conv
 from hw.spec.winograd import Algorithm
@@ -75,10 +76,16 @@ class Items(wiring.Component):
         odds = patch.offset(job.odd_patch_stride, ADDRESS_BITS)
 
         # One turn is filled while the one before it is read.
-        filling, turn = (Signal.like(turns.payload, reset_less=True) for _ in range(2))
-        filled, vacant = Signal(), ~turns.valid | turns.ready
-        m.d.comb += [advance.eq(active & (~filled | vacant)), turns.payload.eq(turn)]
-        with m.If(~filled | vacant):
+        filling, filled = Signal.like(turns.payload, reset_less=True), Signal()
+        m.submodules.turn = turn = Widen(len(filling.as_value()), parts=1)
+        wiring.connect(m, turn.o, wiring.flipped(turns))
+        vacant = ~filled | turn.i.ready
+        m.d.comb += [
+            advance.eq(active & vacant),
+            turn.i.valid.eq(filled),
+            turn.i.payload.eq(filling),
+        ]
+        with m.If(vacant):
             m.d.sync += [
                 filled.eq(port.done),
                 filling.last_port.eq(port.index),
@@ -90,9 +97,6 @@ class Items(wiring.Component):
             for index, origin in enumerate(filling.origins):
                 with m.If(port.index == index):
                     m.d.sync += origin.eq(item.origin)
-        with m.If(vacant):
-            m.d.sync += turns.valid.eq(filled)
-            m.d.sync += turn.eq(filling)
         return m
 
     def _walk(self, m: Module, lane: Loop, patch: Loop) -> data.View:

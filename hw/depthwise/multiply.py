@@ -1,25 +1,22 @@
 """The first stage of the depthwise engine: from the scratchpad to sums."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw import layouts
 from hw.conv.patches import PatchReader
-from hw.depthwise.array import RECODED_BITS, DepthwiseArray
+from hw.depthwise.array import DepthwiseArray
+from hw.depthwise.weights import DepthwiseWeights
 from hw.depthwise.window import Window
 from hw.lib.loops import Loop, tally
-from hw.lib.pipeline import broadcast, delay, register
-from hw.lib.ram import banked_rams
+from hw.lib.pipeline import delay
 from hw.lib.reset import add_with_own_reset
 from hw.lib.streams import Work, flow
 from hw.pe.results import Results, result_port
-from hw.spec.config import Config, depthwise_weight_style
-from hw.spec.depthwise import HISTORY_STEPS, RECODING, ROW_TAPS, SUM_BITS
-from hw.spec.descriptors import BUFFER_BITS, Depthwise
-
-#: From a step's words to the array's operands: the address, the memory and its output register.
-_OPERAND_FETCH = 3
+from hw.spec.config import Config
+from hw.spec.depthwise import HISTORY_STEPS, SUM_BITS
+from hw.spec.descriptors import Depthwise
 
 
 class DepthwiseMultiply(wiring.Component):
@@ -70,41 +67,25 @@ class DepthwiseMultiply(wiring.Component):
             m.d.sync += step.eq(Mux(block.done, 0, step + 1))
 
         m.submodules.window = window = Window(config)
+        m.submodules.weights = memory = DepthwiseWeights(config)
         m.submodules.array = array = DepthwiseArray(config)
         m.submodules.results = results = Results(config, bits=SUM_BITS, paired=False)
+        wiring.connect(m, wiring.flipped(self.weights), memory.writes)
         wiring.connect(m, wiring.flipped(self.results), results.port)
         inputs = Cat(layouts.centred(word) for word in words.payload[: len(window.i)])
-        early = _OPERAND_FETCH - window.latency
+        early = memory.latency - window.latency
         # `valid` and `last` go one cycle ahead of the sums.
-        lag = _OPERAND_FETCH + array.latency - 1
+        lag = memory.latency + array.latency - 1
         m.d.comb += [
             window.valid.eq(delay(m, words.valid, early)),
             window.step.eq(delay(m, step, early)),
             window.i.eq(delay(m, inputs, early, keep=True)),
             array.window.eq(window.o),
-            array.weights.eq(self._weights(m, (job.weight_address + step)[:BUFFER_BITS])),
+            memory.address.eq(job.weight_address + step),
+            array.weights.eq(memory.weights),
             results.valid.eq(delay(m, words.valid, lag)),
             results.last.eq(delay(m, depth.last | job.product, lag)),
         ]
         for sources, sinks in zip(array.sums, results.sums, strict=True):
             m.d.comb += [sink.eq(source) for source, sink in zip(sources, sinks, strict=True)]
         return m
-
-    def _weights(self, m: Module, address: Value) -> Value:
-        """Builds the weight memory, and returns a step's weights `_OPERAND_FETCH` cycles later."""
-        config, loaded = self._config, self.weights.payload
-        row = layouts.vector(config, RECODED_BITS)
-        recoded = flow(layouts.write(row, BUFFER_BITS, banks=ROW_TAPS)).create()
-        m.d.comb += [
-            recoded.valid.eq(self.weights.valid),
-            recoded.payload.address.eq(loaded.address),
-            recoded.payload.bank.eq(loaded.bank),
-        ]
-        for new, old in zip(recoded.payload.data, loaded.data, strict=True):
-            m.d.comb += new.eq(old + RECODING)
-        depth = config.buffers.depthwise_steps
-        style = depthwise_weight_style(depth)
-        rams = banked_rams(m, "weights", recoded, banks=ROW_TAPS, depth=depth, style=style)
-        addresses = broadcast(m, address, users=len(rams), loads_each=row.size)
-        m.d.comb += [ram.read.addr.eq(copy) for ram, copy in zip(rams, addresses, strict=True)]
-        return register(m, Cat(ram.read.data for ram in rams), name="weights", keep=True)

@@ -21,7 +21,8 @@ class Reads(wiring.Component):
     """Serves one request at a time, from the first of its `clients` that has one.
 
     A request has an address for each read port. It takes one cycle if the words that it wants lie
-    in different banks, and else one cycle for each word of the busiest bank.
+    in different banks, and else one for each port that wants the busiest bank. Neighbouring ports
+    with equal addresses share a cycle.
 
     Latency is `latency.SCRATCHPAD_READ` from a request's transfer, and more for those extra cycles.
 

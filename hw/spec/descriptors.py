@@ -226,7 +226,7 @@ class Depthwise(Conv):
 
     A tap is three weights in a row. They multiply the word of an item and those of the two items
     before it, so each row begins with `lead` items that only bring inputs. The engine has no
-    Winograd, partial sums, pooling or 16-bit output, and ignores their fields.
+    Winograd, partial sums, pooling or 16-bit output, so their fields must be zero.
     """
 
     kind = Kind.DEPTHWISE

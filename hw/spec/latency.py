@@ -62,7 +62,7 @@ def tile_transform(role: Role, algorithm: Algorithm) -> int:
 # The output stage, in the order of its units.
 
 ADD_BIAS = 5
-#: Clipping a direct sum, or shifting a Winograd one.
+#: Shifting a Winograd sum. Clipping a direct one takes two cycles, which hide in the division.
 NARROW = 1
 #: Four adders in a row. Only a core with F(4x4,3x3) has them.
 DIVIDE_BY_NINE = 4

@@ -186,4 +186,4 @@ def test_layer_counters_add_up_in_every_run(rtl, tiny_mobile, seed):
     for _ in range(2):
         (cycles,), counters = net.run(random_inputs(graph, seed)).cycles, net.counters()
         assert 0 <= cycles - sum(layer.total for layer in counters) < FLUSH_CYCLES
-        assert 0 <= sum(layer.cycles[Counter.BUSY] for layer in counters) - steps <= 2
+        assert sum(layer.cycles[Counter.BUSY] for layer in counters) == steps

@@ -11,6 +11,7 @@ from amaranth.lib.wiring import In, Out
 
 from hw.board.platforms import PLATFORMS
 from hw.pe.array import Array
+from hw.pe.rescale import Rescale
 from hw.spec import config as spec
 from hw.spec.config_file import board_config
 from hw.verilog import component_verilog, core_verilog
@@ -27,8 +28,8 @@ def ports(array, flow):
 
 
 class BothForms(wiring.Component):
-    def __init__(self, config):
-        self._config, self._arrays = config, (Array(config), Array(config))
+    def __init__(self, config, block=Array):
+        self._config, self._arrays = config, (block(config), block(config))
         inputs, outputs = (len(ports(self._arrays[0], flow)) for flow in (In, Out))
         super().__init__({"stimulus": In(inputs), "first": Out(outputs), "second": Out(outputs)})
 
@@ -46,6 +47,13 @@ def test_primitives_equal_the_portable_array(pynq_z2, ratio):
     config = replace(pynq_z2, array=spec.Array(8, 1), clocks=spec.Clocks(100, ratio))
     verilog = component_verilog(BothForms(config), "both", array_clock=ratio == 2)
     assert verilog.count("DSP48E1 #(") == config.dsps - config.array.channels
+    run_bench(verilog + dsp48_model(), "both", "sim.benches.equivalence")
+
+
+def test_primitives_equal_the_portable_shared_rescalers():
+    config = board_config("tiny-mobile")
+    verilog = component_verilog(BothForms(config, Rescale), "both", array_clock=True)
+    assert verilog.count("DSP48E1 #(") == config.array.channels // 2
     run_bench(verilog + dsp48_model(), "both", "sim.benches.equivalence")
 
 
