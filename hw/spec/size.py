@@ -21,22 +21,22 @@ _READERS, _COUNTER_BITS = 3, 144
 _RECODED_BITS = 9
 
 # LUTs and flip-flops, from the sizes of blocks in synthesis reports.
-_CONTROL = (5200, 6250)
+_CONTROL = (5500, 6800)
 #: For each port of the array's gather stage, and of the depthwise engine's.
-_ADDRESSING = (340, 370)
-_EACH_ACCUMULATOR = {32: (63, 76), 64: (87, 77)}  #: By `Config.result_depth`.
-_DEPTHWISE_CONTROL = (750, 900)
+_ADDRESSING = (250, 435)
+_EACH_ACCUMULATOR = {32: (44, 67), 64: (75, 67)}  #: By `Config.result_depth`.
+_DEPTHWISE_CONTROL = (680, 750)
 # The others are for each channel.
 _BANK = (17, 17)
-_READ_PORT = (13, 13)
-_OUTPUT_STAGE = (595, 660)
-_DEPTHWISE_LANE = (155, 295)
-_DEPTHWISE_OUTPUT_STAGE = (212, 358)
+_READ_PORT = (4, 17)
+_OUTPUT_STAGE = (525, 810)
+_DEPTHWISE_LANE = (166, 298)
+_DEPTHWISE_OUTPUT_STAGE = (202, 460)
 #: For every 256 bytes that are held in LUTs: tables, patches or the depthwise engine's weights.
 _LUT_RAM = (40, 0)
 #: By the largest Winograd tile.
-_INPUT_TRANSFORM = {0: (0, 0), 2: (110, 210), 4: (195, 350)}
-_OTHER_TRANSFORMS = {0: (0, 0), 2: (310, 940), 4: (480, 1470)}
+_INPUT_TRANSFORM = {0: (0, 0), 2: (95, 225), 4: (150, 420)}
+_OTHER_TRANSFORMS = {0: (0, 0), 2: (230, 725), 4: (470, 1400)}
 
 
 class _Memories(NamedTuple):
@@ -81,8 +81,8 @@ def _logic(config: Config) -> Iterator[tuple[float, tuple[float, float]]]:
     yield channels, _OTHER_TRANSFORMS[tile]
     yield array.lanes * (channels + 1), _EACH_ACCUMULATOR[config.result_depth]
     # Beside the array's DSPs: a second adder, then the registers that feed weights and inputs.
-    yield array.lanes * (channels + 1) * channels // 2 // ratio * (input_bits + 1), (0.8, 1.4)
-    yield channels**2 * weight_bits // 2, (ratio - 1, 7)
+    yield array.lanes * (channels + 1) * channels // 2 // ratio * (input_bits + 1), (0.75, 1.4)
+    yield channels**2 * weight_bits // 2, (ratio - 1, 6.75)
     yield array.lanes * channels * input_bits, (0, 8)
     if table_style(buffers.table_blocks) == "distributed":
         yield _output_stages(config) * channels * buffers.table_blocks, _LUT_RAM

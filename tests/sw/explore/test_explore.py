@@ -36,13 +36,13 @@ def test_every_candidate_fits(board):
 @pytest.mark.parametrize(
     ("board", "counted"),
     [
-        ("pynq-z2-mobile", Resources(dsp=220, bram36=130, lut=35_636, ff=58_899)),
+        ("pynq-z2-mobile", Resources(dsp=220, bram36=128, lut=32_968, ff=62_387)),
     ],
 )
 def test_estimate_is_near_what_yosys_counted(board, counted):
     estimate = estimate_size(board_config(board))
     assert replace(estimate, lut=counted.lut, ff=counted.ff) == counted
-    assert (estimate.lut, estimate.ff) == pytest.approx((counted.lut, counted.ff), rel=0.03)
+    assert (estimate.lut, estimate.ff) == pytest.approx((counted.lut, counted.ff), rel=0.02)
 
 
 def test_the_best_trial_is_written_as_a_configuration(tmp_path, capsys):
