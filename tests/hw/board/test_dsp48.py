@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from amaranth import Cat, Fragment, Module
+from amaranth import Cat, Fragment, Module, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.board.platforms import PLATFORMS
 from hw.pe.array import Array
-from hw.pe.rescale import Rescale
+from hw.pe.rescale import _shared_products
 from hw.spec import config as spec
 from hw.spec.config_file import board_config
 from hw.verilog import component_verilog, core_verilog
@@ -50,10 +50,27 @@ def test_primitives_equal_the_portable_array(pynq_z2, ratio):
     run_bench(verilog + dsp48_model(), "both", "sim.benches.equivalence")
 
 
+class SharedProducts(wiring.Component):
+    """One rescaling DSP alone, since a whole `Rescale` would clip most random products."""
+
+    values: In(signed(25)).array(2)
+    factors: In(signed(18)).array(2)
+    products: Out(43).array(2)
+
+    def __init__(self, _config):
+        super().__init__()
+
+    def elaborate(self, platform):
+        m = Module()
+        products = _shared_products(m, platform, self.values, self.factors)
+        m.d.comb += Cat(self.products).eq(Cat(products))
+        return m
+
+
 def test_primitives_equal_the_portable_shared_rescalers():
     config = board_config("tiny-mobile")
-    verilog = component_verilog(BothForms(config, Rescale), "both", array_clock=True)
-    assert verilog.count("DSP48E1 #(") == config.array.channels // 2
+    verilog = component_verilog(BothForms(config, SharedProducts), "both", array_clock=True)
+    assert verilog.count("DSP48E1 #(") == 1
     run_bench(verilog + dsp48_model(), "both", "sim.benches.equivalence")
 
 
