@@ -14,6 +14,9 @@ from hw.pe.array import Array
 from hw.spec.config import Config
 from hw.spec.descriptors import BUFFER_BITS
 
+#: More weights would be too great a load for the signal that zeroes them.
+_COLUMNS_PER_COPY = 16
+
 
 class WeightMemory(wiring.Component):
     """Holds one matrix of weights for each step, and delivers its rows with the array's skew.
@@ -60,8 +63,10 @@ class WeightMemory(wiring.Component):
         return m
 
     def _entries(self, m: Module, values: data.View, row: int) -> Value:
-        diagonal = private_register(m, self.writes.payload.diagonal, name="diagonal")
-        return Cat(
-            register(m, value if column == row else Mux(diagonal, 0, value), name="entry")
-            for column, value in enumerate(values)
-        )
+        entries = []
+        for column, value in enumerate(values):
+            if column % _COLUMNS_PER_COPY == 0:
+                diagonal = private_register(m, self.writes.payload.diagonal, name="diagonal")
+            entry = value if column == row else Mux(diagonal, 0, value)
+            entries.append(register(m, entry, name="entry"))
+        return Cat(entries)
