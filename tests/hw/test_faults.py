@@ -173,8 +173,9 @@ def test_abort_while_the_depthwise_engine_works(mobile_device, mobile_network):
 )
 def test_bus_error(tiny, kind, cause):
     """The windows are wider than the buffers, and cocotbext-axi refuses what lies between."""
-    maker = GraphMaker(0, (8, 4, 4))
-    first = maker.conv(maker.input, 8, (1, 1))
+    # An image is loaded in parts: its rows of padding, and then its own.
+    maker = GraphMaker(0, (3, 4, 4))
+    first = maker.conv(maker.input, 8, (3, 3), padding=(1,) * 4)
     network = bare_network(maker.graph(first, maker.conv(first, 8, (1, 1))), tiny)
     program, index = spoil(network.programs[0], kind, having(offset=0x8000))
     with closing(CocotbDevice(tiny)) as device:

@@ -1,6 +1,7 @@
 import json
 import signal
 import sys
+import time
 from dataclasses import asdict, replace
 
 import pytest
@@ -75,8 +76,9 @@ def test_sigterm_leaves_no_worker(tmp_path):
     command = [sys.executable, "-m", "sw.cli", "explore", model, "-o", output, "--jobs", "2"]
     with started(command) as (explore, descendants):
         wait_until(lambda: sum("LokyProcess" in each for each in descendants()) == 2)
+        time.sleep(0.5)  # joblib starts its manager thread just after the workers.
         explore.send_signal(signal.SIGTERM)
-        assert explore.wait() == 128 + signal.SIGTERM
+        assert explore.wait() == 128 + signal.SIGTERM, explore.stderr.read()
         wait_until(lambda: not descendants(), seconds=20)
         assert not explore.stderr.read()
     assert not output.exists()
