@@ -21,19 +21,22 @@ _READERS, _COUNTER_BITS = 3, 144
 _RECODED_BITS = 9
 
 # LUTs and flip-flops, from the sizes of blocks in synthesis reports.
-_CONTROL = (5500, 6800)
+_CONTROL = (4500, 5300)
 #: For each port of the array's gather stage, and of the depthwise engine's.
 _ADDRESSING = (250, 435)
 _EACH_ACCUMULATOR = {32: (44, 67), 64: (75, 67)}  #: By `Config.result_depth`.
 _DEPTHWISE_CONTROL = (680, 750)
 # The others are for each channel.
+_TRANSFERS = (60, 90)
+#: With more than three lanes, choosing one no longer fits in the LUTs of an adder.
+_LANE_CHOICE = (64, 0)
 _BANK = (17, 17)
 _READ_PORT = (4, 17)
 _OUTPUT_STAGE = (525, 810)
-_DEPTHWISE_LANE = (166, 298)
-_DEPTHWISE_OUTPUT_STAGE = (202, 460)
+_DEPTHWISE_LANE = (140, 250)
+_DEPTHWISE_OUTPUT_STAGE = (275, 604)
 #: For every 256 bytes that are held in LUTs: tables, patches or the depthwise engine's weights.
-_LUT_RAM = (40, 0)
+_LUT_RAM = (53, 14)
 #: By the largest Winograd tile.
 _INPUT_TRANSFORM = {0: (0, 0), 2: (95, 225), 4: (150, 420)}
 _OTHER_TRANSFORMS = {0: (0, 0), 2: (230, 725), 4: (470, 1400)}
@@ -74,6 +77,8 @@ def _logic(config: Config) -> Iterator[tuple[float, tuple[float, float]]]:
     input_bits, weight_bits = _operand_bits(config)
     yield 1, _CONTROL
     yield array.gather_ports + array.depthwise_lanes, _ADDRESSING
+    yield channels, _TRANSFERS
+    yield channels * (array.lanes > 3), _LANE_CHOICE
     yield channels * array.banks, _BANK
     yield channels * array.read_ports, _READ_PORT
     yield channels, _OUTPUT_STAGE
