@@ -21,13 +21,13 @@ _READERS, _COUNTER_BITS = 3, 144
 _RECODED_BITS = 9
 
 # LUTs and flip-flops, from the sizes of blocks in synthesis reports.
-_CONTROL = (4500, 5300)
+_CONTROL = (4900, 5300)
 #: For each port of the array's gather stage, and of the depthwise engine's.
 _ADDRESSING = (250, 435)
 _EACH_ACCUMULATOR = {32: (44, 67), 64: (75, 67)}  #: By `Config.result_depth`.
 _DEPTHWISE_CONTROL = (680, 750)
 # The others are for each channel.
-_TRANSFERS = (60, 90)
+_TRANSFERS = (50, 90)
 #: With more than three lanes, choosing one no longer fits in the LUTs of an adder.
 _LANE_CHOICE = (64, 0)
 _BANK = (17, 17)
