@@ -33,8 +33,9 @@ _MEASURE = """
 json -o netlist.json {top}
 
 # Synthesis strips some timing arcs from the cell library, so load it afresh.
+# From Yosys 0.72 on, it has them only with TIMING defined.
 delete =A:blackbox =A:whitebox
-read_verilog -lib -nowb -specify +/xilinx/cells_sim.v
+read_verilog -lib -nowb -specify -D TIMING +/xilinx/cells_sim.v
 # Neither changes a delay. Both save `sta` much time.
 setparam -unset INIT {top}
 splitnets {top}
