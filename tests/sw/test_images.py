@@ -16,12 +16,20 @@ def saved(tmp_path, image, name="image.png", port=PORT, **options):
     return read_pixels([tmp_path / name], port)[0]
 
 
+def with_palette(pixels):
+    """Gives each pixel an entry of its own. Pillow's `quantize` may merge near colours."""
+    height, width, _ = pixels.shape
+    image = Image.frombytes("P", (width, height), bytes(range(height * width)))
+    image.putpalette(pixels.tobytes())
+    return image
+
+
 @pytest.mark.parametrize(
     ("image", "name"),
     [
         (Image.fromarray(PIXELS), "é plain.PNG"),
         (Image.fromarray(PIXELS).convert("RGBA"), "alpha.png"),
-        (Image.fromarray(PIXELS).quantize(), "palette.png"),
+        (with_palette(PIXELS), "palette.png"),
         (Image.fromarray(PIXELS).convert("CMYK"), "print.tiff"),
     ],
 )
