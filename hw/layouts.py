@@ -114,7 +114,10 @@ def depthwise_constants(config: Config) -> wiring.Signature:
 
 
 def patch_write(config: Config) -> data.StructLayout:
-    """One step of transformed inputs for each lane, and which of the `lanes` take theirs."""
+    """One step of transformed inputs for each lane, and which of the `lanes` take theirs.
+
+    `data` is a cycle late, so that it need not wait for the registers of the other two.
+    """
     step, lanes = vector(config, transformed_bits(config.winograd, "input", 8)), config.array.lanes
     return data.StructLayout(
         {"data": data.ArrayLayout(step, lanes), "address": descriptors.BUFFER_BITS, "lanes": lanes}

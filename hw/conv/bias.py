@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from hw import layouts
 from hw.conv.cursor import PLACE
-from hw.lib.pipeline import delay, register, select
+from hw.lib.pipeline import add_or_subtract, delay, register, select
 from hw.lib.ram import SharedRam
 from hw.spec import latency
 from hw.spec.arithmetic import SUM_BITS
@@ -25,11 +25,12 @@ class AddBias(wiring.Component):
     Members:
         job: The descriptor in progress.
         biases: Writes from the weight loader. They wait while partial sums are written.
-        place: What `i` belongs to, one cycle after `i`.
+        place: What `i` belongs to, `lead` cycles before `i`.
         i: A vector of sums.
         o: The same with its bias.
     """
 
+    lead = latency.BIAS_READ - 1
     latency = latency.ADD_BIAS
 
     def __init__(self, config: Config) -> None:
@@ -53,12 +54,12 @@ class AddBias(wiring.Component):
         )
         # Partial sums fill the memory from its end downwards, away from the biases.
         partial_address = ~place.serial
-        # `place` is a cycle behind `i`, and the result is `latency` cycles behind.
-        will_suspend = delay(m, place.valid & job.suspend, self.latency - 2)
+        results = self.lead + self.latency
+        will_suspend = delay(m, place.valid & job.suspend, results - 1)
         suspends = register(m, will_suspend)
         entering = select(m, will_suspend, Cat([loaded.data] * PARAMETER_WORDS), self.o)
         read_address = Mux(job.resume, partial_address, job.bias_address + place.bias_offset)
-        write_address = Mux(suspends, delay(m, partial_address, self.latency - 1), loaded.address)
+        write_address = Mux(suspends, delay(m, partial_address, results), loaded.address)
         enables = Cat(
             suspends | self.biases.valid & (loaded.bank == bank) for bank in range(PARAMETER_WORDS)
         )
@@ -72,6 +73,5 @@ class AddBias(wiring.Component):
         stored = register(m, Cat(ram.outputs))
 
         for value, bias, total in zip(self.i, self.i.shape()(stored), self.o, strict=True):
-            late = delay(m, value, self.latency - 1, keep=True)
-            m.d.comb += total.eq(register(m, (late + bias)[:SUM_BITS]))
+            m.d.comb += total.eq(register(m, add_or_subtract(bias, value, SUM_BITS)))
         return m

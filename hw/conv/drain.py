@@ -1,21 +1,22 @@
 """The third stage of a convolution: from the ring of results through the output transform."""
 
-from amaranth import Module, Signal
+from amaranth import Const, Module, Mux, Signal
 from amaranth.hdl import ValueLike
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from hw import layouts
-from hw.conv.addressing import final_position, item_loops
+from hw.conv.addressing import item_loops
 from hw.conv.output import OutputStage
 from hw.lib.loops import Loop, tally
-from hw.lib.pipeline import delay
+from hw.lib.pipeline import delay, register
 from hw.lib.streams import Work
 from hw.pe.results import result_port
 from hw.spec import latency
-from hw.spec.config import Config
+from hw.spec.config import RESULT_ENTRIES, Config
 from hw.spec.descriptors import Conv
-from hw.winograd.tile import OutputTransform
+from hw.spec.winograd import Algorithm
+from hw.winograd.output import OutputTransform
 
 _OUTPUT_PORTS = ("table", "scales", "biases", "writes")
 
@@ -23,7 +24,9 @@ _OUTPUT_PORTS = ("table", "scales", "biases", "writes")
 class ResultReader:
     """The loops that read a job's sums from a result ring, one lane at a time.
 
-    A sum is chosen in each cycle of `advance`, which needs `room`. It comes `latency` cycles later.
+    An item is one line of one entry, two such lines in a product, or the lines of a Winograd tile.
+    A line starts only when it is whole, and then has no gaps as long as there is `room`. An entry
+    is chosen in each cycle of `advance`, and comes `latency` cycles later.
     """
 
     latency = 1 + latency.RESULT_READ
@@ -38,25 +41,34 @@ class ResultReader:
         room: ValueLike = 1,
     ) -> None:
         job, self.work, self.advance = jobs.payload, Work(m, jobs), Signal()
-        final = final_position(m, job) | job.product
+        # A ring of single sums serves no Winograd, and then these are constants.
+        algorithm = job.algorithm if len(results.sums) > 1 else Const(Algorithm.DIRECT)
+        final_entry, final_line = (
+            register(m, layouts.per_algorithm(algorithm, constant), name="final")
+            for constant in (lambda a: a.line_entries - 1, lambda a: a.span - 1)
+        )
         half = Loop(m, job.wide, self.advance)
-        self.position = position = Loop(m, final, half.done)
+        entry = Loop(m, final_entry, half.done)
+        self.line = line = Loop(m, final_line | job.product, entry.done)
         lane, self.block, bundle = item_loops(
-            m, config, job, position.done, final_block=job.output_blocks
+            m, config, job, line.done, final_block=job.output_blocks
         )
         self.lane = lane
         self.work.until(bundle.done)
 
-        # The first lane waits for each entry to be stored, and the last one releases it.
-        bits = config.result_depth.bit_length()
+        # The first lane waits for each line to be stored, and the last one releases its entries.
+        bits = RESULT_ENTRIES.bit_length()
         unread = tally(m, bits, up=results.stored, down=half.done & lane.first)
-        m.d.comb += self.advance.eq(self.work.active & room & (unread.any() | ~lane.first))
+        waits = lane.first & entry.first & (unread <= final_entry)
+        m.d.comb += self.advance.eq(self.work.active & room & ~waits)
         m.d.sync += results.release.eq(half.done & lane.last)
 
-        item_start = Signal.like(results.address)
+        address, item_start = Signal.like(results.address), Signal.like(results.address)
+        with m.If(half.done):
+            m.d.sync += address.eq(Mux(line.done & ~lane.last, item_start, address + 1))
         with m.If(lane.done):
-            m.d.sync += item_start.eq(item_start + final + 1)
-        m.d.sync += [results.address.eq(item_start + position.index), results.lane.eq(lane.index)]
+            m.d.sync += item_start.eq(address + 1)
+        m.d.sync += [results.address.eq(address), results.lane.eq(lane.index)]
 
 
 class Drain(wiring.Component):
@@ -65,7 +77,7 @@ class Drain(wiring.Component):
     It reads one lane at a time, so one output stage serves all lanes. For a 16-bit output it
     reads each vector twice, as the output stage then needs two cycles.
 
-    A vector reaches the transform `1 + latency.RESULT_READ` cycles after it is chosen. Throughput
+    An entry reaches the transform `1 + latency.RESULT_READ` cycles after it is chosen. Throughput
     is one read in each cycle.
 
     Members:
@@ -81,7 +93,7 @@ class Drain(wiring.Component):
         super().__init__(
             {
                 "jobs": In(layouts.jobs(Conv)),
-                "results": Out(result_port(config)),
+                "results": Out(result_port(config, width=config.sums_per_entry)),
                 **{name: shared[name] for name in _OUTPUT_PORTS},
             }
         )
@@ -98,7 +110,7 @@ class Drain(wiring.Component):
             wiring.connect(m, wiring.flipped(getattr(self, name)), getattr(output, name))
         m.d.comb += [
             transform.algorithm.eq(job.algorithm),
-            transform.i.valid.eq(delay(m, read.advance, read.latency)),
+            transform.i.valid.eq(delay(m, read.advance, read.latency - transform.lead)),
             transform.i.payload.eq(results.sums),
             output.job.eq(job),
             self.jobs.ready.eq(output.finished),

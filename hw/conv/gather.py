@@ -1,7 +1,7 @@
 """The first stage of a convolution: from the scratchpad to the patch memories."""
 
 from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from hw import layouts
@@ -9,12 +9,10 @@ from hw.conv.addressing import final_position, item_loops
 from hw.conv.items import final_patch
 from hw.conv.patches import PatchReader
 from hw.lib.loops import Loop
-from hw.lib.pipeline import register, select
 from hw.lib.reset import add_with_own_reset
 from hw.lib.streams import Work, flow
 from hw.spec.config import Config
 from hw.spec.descriptors import BUFFER_BITS, Conv
-from hw.spec.winograd import Algorithm
 from hw.winograd.tile import InputTransform
 
 
@@ -25,7 +23,6 @@ class Gather(wiring.Component):
 
     A word reaches the transform `latency.READ_REQUEST + latency.SCRATCHPAD_READ` cycles after it is
     chosen, if the scratchpad is free. Throughput is one word through each read port in each cycle.
-    There is one input transform, so Winograd uses only the first port.
 
     Members:
         jobs: `Conv` descriptors. Each is taken when its last patch is in the ring.
@@ -65,32 +62,25 @@ class Gather(wiring.Component):
         return m
 
     def _transform(self, m: Module) -> None:
-        config, job, words = self._config, self.jobs.payload, self.reads.words
+        config, words, steps = self._config, self.reads.words, self.patches.payload.data
+        ports = config.array.gather_ports
         m.submodules.transform = transform = InputTransform(config)
         m.d.comb += [
-            transform.algorithm.eq(job.algorithm),
+            transform.algorithm.eq(self.jobs.payload.algorithm),
             transform.i.valid.eq(words.valid),
-            transform.i.payload.eq(layouts.centred(words.payload[0])),
-            self.patches.valid.eq(transform.o.valid),
+            transform.i.payload.eq(Cat(map(layouts.centred, words.payload[:ports]))),
+            self.patches.valid.eq(transform.coming),
         ]
-        steps = [transform.o.payload]
-        for word in words.payload[1 : config.array.gather_ports]:
-            plain = register(m, layouts.centred(word))
-            step = Signal.like(steps[0])
-            m.d.comb += [wide.eq(narrow) for wide, narrow in zip(step, plain, strict=True)]
-            if config.winograd:
-                step = select(m, job.algorithm != Algorithm.DIRECT, step, steps[0])
-            steps.append(step)
-        for lane, step in enumerate(self.patches.payload.data):
-            m.d.comb += step.eq(steps[lane % len(steps)])
+        by_port = data.ArrayLayout(steps[0].shape(), ports)(transform.o.payload.as_value())
+        m.d.comb += [step.eq(by_port[lane % ports]) for lane, step in enumerate(steps)]
 
     def _append(self, m: Module) -> None:
         config, job, patches = self._config, self.jobs.payload, self.patches
-        direct, lanes = register(m, job.algorithm == Algorithm.DIRECT), range(config.array.lanes)
+        lanes = range(config.array.lanes)
 
         def turn_of(lane: Value) -> Value:
-            together = Array(Const(each // config.array.gather_ports) for each in lanes)
-            return Mux(direct, together[lane], lane)
+            turns = Array(Const(each // config.array.gather_ports) for each in lanes)
+            return Value.cast(turns[lane])
 
         position = Loop(m, final_position(m, job), patches.valid)
         depth = Loop(m, job.depth, position.done)

@@ -11,7 +11,6 @@ from hw.lib.pipeline import register
 from hw.lib.streams import Widen
 from hw.spec.config import Config
 from hw.spec.descriptors import ADDRESS_BITS, COORDINATE_BITS, Conv
-from hw.spec.winograd import Algorithm
 
 #: An item's first tap in the input.
 _ORIGIN = data.StructLayout(
@@ -33,7 +32,7 @@ def final_patch(m: Module, job: data.View) -> Signal:
 class Items(wiring.Component):
     """Lists where each item's patch begins in the input, one turn at a time.
 
-    A turn is the items that are read together: one for each read port, or only one under Winograd.
+    A turn is the items that are read together: one for each read port.
 
     Latency is 2 cycles from a turn's last item, and throughput is one item in each cycle.
 
@@ -69,8 +68,7 @@ class Items(wiring.Component):
         )
         with m.If(self.begins | bundle.done):
             m.d.sync += active.eq(self.begins)
-        alone = register(m, job.algorithm != Algorithm.DIRECT)
-        port = Loop(m, self._config.array.gather_ports - 1, advance, cut=lane.last | alone)
+        port = Loop(m, self._config.array.gather_ports - 1, advance, cut=lane.last)
         item = self._walk(m, lane, patch)
         evens = patch.offset(job.even_patch_stride, ADDRESS_BITS)
         odds = patch.offset(job.odd_patch_stride, ADDRESS_BITS)

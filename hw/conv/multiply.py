@@ -16,9 +16,10 @@ from hw.pe.array import Array
 from hw.pe.results import Results, result_port
 from hw.pe.weights import WeightMemory
 from hw.spec import latency
-from hw.spec.config import Config
+from hw.spec.config import RESULT_ENTRIES, Config
 from hw.spec.descriptors import BUFFER_BITS, Conv
-from hw.spec.winograd import Algorithm
+from hw.spec.winograd import Algorithm, matrices_for
+from hw.winograd.output import sum_order
 
 
 class Multiply(wiring.Component):
@@ -52,7 +53,7 @@ class Multiply(wiring.Component):
                 "patches": In(flow(layouts.patch_write(config))),
                 "gathered": In(1),
                 "freed": Out(BUFFER_BITS + 1),
-                "results": In(result_port(config)),
+                "results": In(result_port(config, width=config.sums_per_entry)),
                 "busy": Out(1),
                 "blocked": Out(1),
             }
@@ -76,9 +77,10 @@ class Multiply(wiring.Component):
 
         waiting = tally(m, config.buffers.patch_steps.bit_length(), up=self.gathered, down=used)
         ends_sum = depth.last | job.product
-        claimed = tally(
-            m, config.result_depth.bit_length(), up=self.busy & ends_sum, down=self.results.release
-        )
+        # Under Winograd, every other sum shares its entry of the result ring with the next.
+        shared = ~position.last & ~position.index[0] & bool(config.winograd)
+        fills_entry = self.busy & ends_sum & ~shared
+        claimed = tally(m, RESULT_ENTRIES.bit_length(), up=fills_entry, down=self.results.release)
         m.d.comb += [
             self.blocked.eq(claimed[-1]),
             self.busy.eq(work.active & waiting.any() & ~self.blocked),
@@ -88,22 +90,31 @@ class Multiply(wiring.Component):
         bundle_start = Signal(range(config.buffers.patch_steps))
         with m.If(used):
             m.d.sync += bundle_start.eq(bundle_start + steps)
-        step = register(m, depth.offset(positions, BUFFER_BITS) + position.index)
+        step = register(m, depth.offset(positions, BUFFER_BITS) + self._position(m, position.index))
         block_start = register(m, job.weight_address + block.offset(steps, BUFFER_BITS))
         array = self._feed_array(
             m, register(m, bundle_start) + step, register(m, block_start + step)
         )
 
-        m.submodules.results = results = Results(config)
+        m.submodules.results = results = Results(config, width=config.sums_per_entry)
         wiring.connect(m, wiring.flipped(self.results), results.port)
-        # `valid` and `last` go one cycle ahead of the sums.
+        # These go one cycle ahead of the sums.
         lag = latency.OPERAND_FETCH + array.latency - 1
         m.d.comb += [
             results.valid.eq(delay(m, self.busy, lag)),
             results.last.eq(delay(m, ends_sum, lag)),
+            results.shared.eq(delay(m, shared, lag)),
         ]
         _join(m, [*array.sums, array.excess], [*results.sums, results.excess])
         return m
+
+    def _position(self, m: Module, index: Value) -> Value:
+        """Returns the position of an item's sum at `index`, as the output transform wants them."""
+        position = Signal.like(index)
+        for algorithm in matrices_for(self._config.winograd, "output"):
+            with m.If(self.jobs.payload.algorithm == algorithm):
+                m.d.comb += position.eq(hdl.Array(sum_order(algorithm))[index])
+        return position
 
     def _feed_array(self, m: Module, patch_address: Value, weight_address: Value) -> Array:
         config = self._config

@@ -28,7 +28,8 @@ class OutputStage(wiring.Component):
         job: The descriptor in progress. It must hold until `finished`.
         table, scales, biases: Writes from the weight loader to the activation table, the scale
             memory and the bias memory.
-        i: Vectors of sums, in the order that `Cursor` describes.
+        i: Vectors of sums, in the order that `Cursor` describes. `valid` comes
+            `latency.BIAS_READ` cycles before each.
         writes: Words for the scratchpad.
         finished: Pulses with the job's last word.
     """
@@ -54,8 +55,8 @@ class OutputStage(wiring.Component):
         m.submodules.bias = bias = AddBias(config)
         m.submodules.gain = gain = RemoveGain(config)
         m.submodules.codes = codes = MakeCodes(config, scale_entries=1 << SCALE_ADDRESS_BITS)
-        # Cycles are counted from `place`, which is one behind the sums.
-        place, rescales = cursor.place, bias.latency + gain.latency - 1
+        # Cycles are counted from `place`.
+        place, rescales = cursor.place, bias.lead + bias.latency + gain.latency
         m.submodules.pooling = pooling = Pooling(config, lead=rescales + codes.latency)
         for mine, theirs in (
             (self.table, codes.table),

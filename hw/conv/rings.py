@@ -51,7 +51,7 @@ class PatchRings(wiring.Component):
                 m.d.comb += [
                     ram.write.en.eq(private_register(m, self.writes.valid & chosen, name="enable")),
                     ram.write.addr.eq(private_register(m, write_address, name="write_address")),
-                    ram.write.data.eq(register(m, entering, name="patch")),
+                    ram.write.data.eq(entering),
                     ram.read.addr.eq(private_register(m, self.address, name="read_address")),
                     leaving.eq(register(m, ram.read.data, name="input", keep=True)),
                 ]

@@ -14,7 +14,7 @@ from hw.lib.pipeline import delay
 from hw.lib.reset import add_with_own_reset
 from hw.lib.streams import Work, flow
 from hw.pe.results import Results, result_port
-from hw.spec.config import Config
+from hw.spec.config import RESULT_ENTRIES, Config
 from hw.spec.depthwise import HISTORY_STEPS, SUM_BITS
 from hw.spec.descriptors import Depthwise
 
@@ -52,7 +52,7 @@ class DepthwiseMultiply(wiring.Component):
         wiring.connect(m, reader.requests, wiring.flipped(self.reads.requests))
         # Each step of a product is a sum of its own.
         claims = reader.claims & (reader.ends_patch | job.product)
-        claimed = tally(m, config.result_depth.bit_length(), up=claims, down=self.results.release)
+        claimed = tally(m, RESULT_ENTRIES.bit_length(), up=claims, down=self.results.release)
         m.d.comb += [
             reader.job.eq(job),
             reader.begins.eq(Work(m, self.jobs).begins),

@@ -69,16 +69,16 @@ class DepthwiseOutput(wiring.Component):
         m.d.comb += [
             tag.valid.eq(read.advance),
             tag.block.eq(read.block.index),
-            tag.half.eq(read.position.index),
+            tag.half.eq(read.line.index),
             codes.job.eq(job),
             codes.tag.eq(delay(m, tag, biased - codes.lead)),
         ]
         biases = self._biases(m, delay(m, tag, read.latency - 3))
-        for total, value, bias in zip(codes.i, self.results.sums, biases, strict=True):
+        for total, value, bias in zip(codes.i, self.results.sums[0], biases, strict=True):
             m.d.comb += total.eq(register(m, (value.as_unsigned() + bias)[:RESCALE_INPUT_BITS]))
 
         address, past_lead = self._address(m, read)
-        emits = read.position.done & past_lead
+        emits = read.line.done & past_lead
         ahead = tally(m, _WORDS_AHEAD.bit_length(), up=emits, down=fires(self.writes))
         late_address = delay(m, address, written - 3)
         m.d.comb += [

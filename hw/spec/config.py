@@ -5,11 +5,14 @@ import zlib
 from dataclasses import asdict, dataclass, field, replace
 
 from hw.spec.boards import BOARDS, Ddr
+from hw.spec.winograd import WINOGRAD_SUMS_PER_ENTRY
 
 #: Raised whenever a descriptor or register changes meaning, so that old tables are refused.
 ARCHITECTURE_REVISION = 2
 #: The depth of an UltraRAM, and of the narrowest block RAM that uses its parity bits too.
 PIECE_WORDS = 4096
+#: The entries of a result ring. F(4x4,3x3) needs 18 for a tile, and room for most of the next.
+RESULT_ENTRIES = 32
 
 
 def table_style(blocks: int) -> str:
@@ -31,7 +34,7 @@ class Array:
 
     @property
     def gather_ports(self) -> int:
-        """The lanes of the array that are gathered at once, except under Winograd."""
+        """The lanes of the array that are gathered at once."""
         return min(self.lanes, self.read_ports)
 
     @property
@@ -116,9 +119,9 @@ class Config:
         return pairs // self.clocks.array_ratio + rescaled // self.channels_per_rescaler
 
     @property
-    def result_depth(self) -> int:
-        """Sums that can wait for the output stage. F(4x4,3x3) needs a tile and most of the next."""
-        return 64 if 4 in self.winograd else 32
+    def sums_per_entry(self) -> int:
+        """The sums of each lane that an entry of the array's result ring has room for."""
+        return WINOGRAD_SUMS_PER_ENTRY if self.winograd else 1
 
     @property
     def bank_pieces(self) -> list[int]:

@@ -39,29 +39,31 @@ DEPTHWISE_ARRAY = 6
 
 # The Winograd transforms.
 
-#: The levels of adders that multiply a line by one row of each matrix.
-MATRIX_ROW: dict[Role, int] = {"input": 2, "weight": 2, "output": 3}
-#: From a tile's last value into the transpose buffer to its first value out.
-TRANSPOSE = 3
-
-
-def line_transform(role: Role) -> int:
-    """Returns the cycles from a line's last value to its first result."""
-    return 2 + MATRIX_ROW[role]
+#: From a line's last value to its first result: a register, and two levels of adders.
+LINE_TRANSFORM = 3
+#: From a tile's last value into a transpose buffer to its first value out.
+TRANSPOSE = 2
+#: From a line's last pair to the results of its ends, in one pass of the output transform.
+OUTPUT_PASS = 3
 
 
 def tile_transform(role: Role, algorithm: Algorithm) -> int:
-    """Returns the cycles from a tile's last value to its first result, in an idle unit."""
+    """Returns the cycles from a tile's last transfer to its first result, in an idle unit."""
+    if role == "output":
+        return 2 * OUTPUT_PASS + TRANSPOSE + algorithm.line_entries if algorithm else 0
     if algorithm == Algorithm.DIRECT:
         return 1
     matrix = getattr(TRANSFORMS[algorithm], role)
     last_row_out, first_column_in = len(matrix) - 1, len(matrix[0]) - 1
-    return 2 * line_transform(role) + last_row_out + TRANSPOSE + first_column_in + 1
+    # The two passes lie between a register for the values and one for the results.
+    return 1 + 2 * LINE_TRANSFORM + last_row_out + TRANSPOSE + first_column_in + 1
 
 
 # The output stage, in the order of its units.
 
-ADD_BIAS = 5
+#: How long before a vector of sums the stage must know of it, to have its biases ready.
+BIAS_READ = 4
+ADD_BIAS = 1
 #: Shifting a Winograd sum. Clipping a direct one takes two cycles, which hide in the division.
 NARROW = 1
 #: Four adders in a row. Only a core with F(4x4,3x3) has them.

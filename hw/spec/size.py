@@ -24,7 +24,7 @@ _RECODED_BITS = 9
 _CONTROL = (4900, 5300)
 #: For each port of the array's gather stage, and of the depthwise engine's.
 _ADDRESSING = (250, 435)
-_EACH_ACCUMULATOR = {32: (44, 67), 64: (75, 67)}  #: By `Config.result_depth`.
+_EACH_ACCUMULATOR = {1: (44, 67), 2: (97, 121)}  #: By `Config.sums_per_entry`.
 _DEPTHWISE_CONTROL = (680, 750)
 # The others are for each channel.
 _TRANSFERS = (50, 90)
@@ -32,14 +32,14 @@ _TRANSFERS = (50, 90)
 _LANE_CHOICE = (64, 0)
 _BANK = (17, 17)
 _READ_PORT = (4, 17)
-_OUTPUT_STAGE = (525, 810)
+_OUTPUT_STAGE = (525, 682)
 _DEPTHWISE_LANE = (140, 250)
 _DEPTHWISE_OUTPUT_STAGE = (275, 604)
 #: For every 256 bytes that are held in LUTs: tables, patches or the depthwise engine's weights.
 _LUT_RAM = (53, 14)
-#: By the largest Winograd tile.
-_INPUT_TRANSFORM = {0: (0, 0), 2: (95, 225), 4: (150, 420)}
-_OTHER_TRANSFORMS = {0: (0, 0), 2: (230, 725), 4: (470, 1400)}
+#: By the largest Winograd tile. The first is for each port of the gather stage too.
+_INPUT_TRANSFORM = {0: (0, 0), 2: (75, 190), 4: (110, 295)}
+_OTHER_TRANSFORMS = {0: (0, 0), 2: (430, 950), 4: (478, 1020)}
 
 
 class _Memories(NamedTuple):
@@ -82,13 +82,13 @@ def _logic(config: Config) -> Iterator[tuple[float, tuple[float, float]]]:
     yield channels * array.banks, _BANK
     yield channels * array.read_ports, _READ_PORT
     yield channels, _OUTPUT_STAGE
-    yield channels, _INPUT_TRANSFORM[tile]
+    yield channels * array.gather_ports, _INPUT_TRANSFORM[tile]
     yield channels, _OTHER_TRANSFORMS[tile]
-    yield array.lanes * (channels + 1), _EACH_ACCUMULATOR[config.result_depth]
+    yield array.lanes * (channels + 1), _EACH_ACCUMULATOR[config.sums_per_entry]
     # Beside the array's DSPs: a second adder, then the registers that feed weights and inputs.
     yield array.lanes * (channels + 1) * channels // 2 // ratio * (input_bits + 1), (0.75, 1.4)
     yield channels**2 * weight_bits // 2, (ratio - 1, 6.75)
-    yield array.lanes * channels * input_bits, (0, 8)
+    yield array.lanes * channels * input_bits, (0, 7)
     if table_style(buffers.table_blocks) == "distributed":
         yield _output_stages(config) * channels * buffers.table_blocks, _LUT_RAM
     if config.patch_style == "distributed":

@@ -22,6 +22,8 @@ Role = Literal["input", "weight", "output"]
 KERNEL_SIZE = 3
 #: Both algorithms scale a sum by this power of two, and F(4x4,3x3) by 9 as well.
 GAIN_SHIFT = 6
+#: Positions that share an entry of the result ring, and so are read together.
+WINOGRAD_SUMS_PER_ENTRY = 2
 
 
 class Algorithm(IntEnum):
@@ -46,6 +48,16 @@ class Algorithm(IntEnum):
         """Separate sums that make up an item."""
         return self.span**2
 
+    @cached_property
+    def line_entries(self) -> int:
+        """Entries of the result ring for one line of an item's sums."""
+        return -(-self.span // WINOGRAD_SUMS_PER_ENTRY)
+
+    @cached_property
+    def entries(self) -> int:
+        """The same for the whole item. The drain stage reads one in each cycle."""
+        return self.span * self.line_entries
+
 
 @dataclass(frozen=True)
 class Transforms:
@@ -60,8 +72,8 @@ class Transforms:
 TRANSFORMS = {
     Algorithm.WINOGRAD2: Transforms(
         input=((-1, 0, 1, 0), (0, 1, 1, 0), (0, -1, 1, 0), (0, -1, 0, 1)),
-        weight=((2, 0, 0), (1, 1, 1), (1, -1, 1), (0, 0, 1)),
-        output=((-4, 4, 4, 0), (0, 4, -4, 8)),
+        weight=((2, 0, 0), (1, 1, 1), (1, -1, 1), (0, 0, -2)),
+        output=((-4, 4, 4, 0), (0, 4, -4, -4)),
         odd_gain=1,
     ),
     Algorithm.WINOGRAD4: Transforms(
@@ -73,12 +85,12 @@ TRANSFORMS = {
             (0, 2, -1, -2, 1, 0),
             (0, 4, 0, -5, 0, 1),
         ),
-        weight=((3, 0, 0), (1, 1, 1), (1, -1, 1), (1, 2, 4), (1, -2, 4), (0, 0, 3)),
+        weight=((6, 0, 0), (1, 1, 1), (1, -1, 1), (1, 2, 4), (1, -2, 4), (0, 0, 6)),
         output=(
-            (2, -4, -4, 1, 1, 0),
-            (0, -4, 4, 2, -2, 0),
-            (0, -4, -4, 4, 4, 0),
-            (0, -4, 4, 8, -8, 8),
+            (-1, 4, 4, -1, -1, 0),
+            (0, 4, -4, -2, 2, 0),
+            (0, 4, 4, -4, -4, 0),
+            (0, 4, -4, -8, 8, -4),
         ),
         odd_gain=9,
     ),

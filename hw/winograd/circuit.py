@@ -12,8 +12,8 @@ from hw.lib.pipeline import add_or_subtract, broadcast, delay, register
 from hw.spec.winograd import Algorithm
 
 Setting = TypeVar("Setting")
-#: A row of one algorithm's matrix, or None for the cycles between lines.
-Row = tuple[Algorithm, int] | None
+#: A row of one algorithm's matrix.
+Row = tuple[Algorithm, int]
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,30 @@ class Operand:
     def __rmul__(self, power_of_two: int) -> "Operand":
         return replace(self, shift=self.shift + exact_log2(power_of_two))
 
-    def __invert__(self) -> "Operand":
-        return Operand([~value for value in self.shifted()], self.age)
-
     def __or__(self, other: "Operand") -> "Operand":
         pairs = zip(self.shifted(), other.shifted(), strict=True)
         return Operand([mine | theirs for mine, theirs in pairs], self.age)
 
     def shifted(self) -> list[Value]:
         return [value.shift_left(self.shift) for value in self.values]
+
+
+@dataclass(frozen=True)
+class Line:
+    """The values of a line as they arrive, for a circuit to keep in registers."""
+
+    m: Module
+    values: Sequence[Value]  #: One for each channel.
+    #: These two come a cycle earlier: whether there will be a value, and its place in the line.
+    arrives: Value
+    place: Value
+
+    def keep(self, *places: int, source: Operand | None = None, age: int = 0) -> Operand:
+        """A register that takes the value at each of `places`, or `source` as that arrives."""
+        values = source.values if source else self.values
+        due = self.arrives & self.place.matches(*places)
+        takes = broadcast(self.m, due, users=len(values), loads_each=len(values[0]))
+        return Operand(_sampled(self.m, values, takes, [Const(0)] * len(values)), age)
 
 
 class Circuit:
@@ -66,20 +81,13 @@ class Circuit:
         self._m, self._built, self._bits = m, built, bits
         self._algorithm, self._row, self._starts = algorithm, row, starts
 
-    def hold(
-        self, operand: Operand, *, f2: str = "=", f4: str = "=", idle: str | None = None
-    ) -> Operand:
-        """A register that takes `operand` for "=", zero for "0", and minus one for "1".
-
-        `idle` is the setting between lines. The register's reset or set pin makes the constant, so
-        it can have only one of the two.
-        """
-        settings = self._by_row(f2, f4, idle)
-        constant = -1 if "1" in settings.values() else 0
-        forces = self._control({row: each != "=" for row, each in settings.items()}, operand)
+    def hold(self, operand: Operand, *, f2: str = "=", f4: str = "=") -> Operand:
+        """A register that takes `operand` for "=", and zero for "0", by its reset pin."""
+        settings = self._by_row(f2, f4)
+        clears = self._control({row: each == "0" for row, each in settings.items()}, operand)
         values = [
-            register(self._m, Mux(force, constant, value), name="held")
-            for force, value in zip(forces, operand.values, strict=True)
+            register(self._m, Mux(clear, 0, value), name="held")
+            for clear, value in zip(clears, operand.values, strict=True)
         ]
         return replace(operand, values=values, age=operand.age + 1)
 
@@ -91,23 +99,12 @@ class Circuit:
         m, settings = self._m, self._by_row(f2, f4)
         takes = self._control({row: each == "=" for row, each in settings.items()}, operand)
         clears = self._control({row: each == "0" for row, each in settings.items()}, operand)
-        values = [Signal.like(each, name="sampled") for each in operand.values]
-        for held, value, take, clear in zip(values, operand.values, takes, clears, strict=True):
-            m.d.sync += held.eq(Mux(clear, 0, Mux(take, value, held)))
-        return Operand(values)
+        return Operand(_sampled(m, operand.values, takes, clears))
 
-    def pick(
-        self,
-        *,
-        f2: Sequence[Operand | None],
-        f4: Sequence[Operand | None],
-        idle: Operand | None = None,
-        age: int | None = None,
-    ) -> Operand:
-        """A multiplexer, with None for zero. `age` is for operands that last for a whole line."""
-        wanted = self._by_row(f2, f4, idle)
+    def pick(self, *, f2: Sequence[Operand | None], f4: Sequence[Operand | None]) -> Operand:
+        """A multiplexer, with None for zero."""
+        wanted = self._by_row(f2, f4)
         some = next(operand for operand in (*f4, *f2) if operand)
-        some = some if age is None else replace(some, age=age)
         keys = {row: each and (id(each.values), each.shift) for row, each in wanted.items()}
         options = dict(zip(keys.values(), wanted.values(), strict=True))
         choices = self._control({row: list(options).index(key) for row, key in keys.items()}, some)
@@ -127,16 +124,13 @@ class Circuit:
         ]
         return Operand(totals, left.age)
 
-    def _by_row(
-        self, f2: Sequence[Setting], f4: Sequence[Setting], idle: Setting | None = None
-    ) -> dict[Row, Setting]:
-        settings: dict[Row, Setting] = {
+    def _by_row(self, f2: Sequence[Setting], f4: Sequence[Setting]) -> dict[Row, Setting]:
+        return {
             (algorithm, index): setting
             for algorithm, rows in ((Algorithm.WINOGRAD2, f2), (Algorithm.WINOGRAD4, f4))
             for index, setting in enumerate(rows)
             if algorithm in self._built
         }
-        return settings if idle is None else settings | {None: idle}
 
     def _control(self, settings: Mapping[Row, int], timed_as: Operand) -> list[Value]:
         """The setting for the row in progress, for each channel."""
@@ -146,9 +140,18 @@ class Circuit:
         # For an operand of age -1, look a cycle ahead.
         index = Mux(self._starts, 0, self._row.index + 1) if timed_as.age < 0 else self._row.index
         setting = Signal(range(max(settings.values()) + 1))
-        for row, value in settings.items():
-            now = (self._algorithm == row[0]) & (index == row[1]) if row else self._row.advance == 0
-            with m.If(now):
+        for (algorithm, row), value in settings.items():
+            with m.If((self._algorithm == algorithm) & (index == row)):
                 m.d.comb += setting.eq(value)
         timed = delay(m, setting, max(timed_as.age, 0), keep=True)
         return broadcast(m, timed, users=channels, loads_each=self._bits + 8)
+
+
+def _sampled(
+    m: Module, values: Sequence[Value], takes: Sequence[Value], clears: Sequence[Value]
+) -> list[Signal]:
+    """Returns a register for each of `values`, with its own enable and reset."""
+    registers = [Signal(each.shape(), name="sampled", reset_less=True) for each in values]
+    for held, value, take, clear in zip(registers, values, takes, clears, strict=True):
+        m.d.sync += held.eq(Mux(clear, 0, Mux(take, value, held)))
+    return registers

@@ -1,5 +1,6 @@
 """The corner turn between the two passes of a Winograd transform."""
 
+from functools import partial
 from math import prod
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -28,7 +29,7 @@ class Transpose(wiring.Component):
 
     Members:
         algorithm: Sets the tile's size.
-        i: Each tile's values, row by row.
+        i: Each tile's values, row by row. `valid` comes a cycle before each.
         o: The same, column by column.
     """
 
@@ -70,21 +71,35 @@ class Transpose(wiring.Component):
             write_address = Cat(write_address, Loop(m, 1, write_row.done).index)
             read_address = Cat(read_address, Loop(m, 1, read_column.done).index)
 
-        users, bits = len(self.i.payload), len(self.i.payload[0])
-        write_enables = broadcast(m, self.i.valid, users=users, loads_each=bits)
-        write_addresses = broadcast(m, write_address, users=users, loads_each=bits)
-        read_addresses = broadcast(m, read_address, users=users, loads_each=2 * bits)
-        for channel, value in enumerate(self.i.payload):
-            ram = Ram(value.shape(), depth=1 << len(write_address), style="distributed")
-            m.submodules[f"pages{channel}"] = ram
-            m.d.comb += [
-                ram.write.en.eq(write_enables[channel]),
-                ram.write.addr.eq(write_addresses[channel]),
-                ram.write.data.eq(register(m, value)),
-                ram.read.addr.eq(read_addresses[channel]),
-                self.o.payload[channel].eq(ram.read.data),
-            ]
+        results = channel_memories(
+            m, "pages", self.i.payload, self.i.valid, write_address, read_address
+        )
+        m.d.comb += self.o.payload.eq(Cat(results))
         return m
+
+
+def channel_memories(
+    m: Module, name: str, values: data.View, writes: Value, written: Value, read: Value
+) -> list[Value]:
+    """Returns what a memory of LUTs for each of `values` holds at `read`, two cycles later.
+
+    `writes` and the address `written` come a cycle before `values`.
+    """
+    copies = partial(broadcast, m, users=len(values))
+    bits, results = len(values[0]), []
+    enables, write_addresses = (copies(each, loads_each=bits) for each in (writes, written))
+    read_addresses = copies(read, loads_each=2 * bits)
+    for channel, value in enumerate(values):
+        ram = Ram(value.shape(), depth=1 << len(written), style="distributed")
+        m.submodules[f"{name}_{channel}"] = ram
+        m.d.comb += [
+            ram.write.en.eq(enables[channel]),
+            ram.write.addr.eq(write_addresses[channel]),
+            ram.write.data.eq(value),
+            ram.read.addr.eq(read_addresses[channel]),
+        ]
+        results.append(ram.read.data)
+    return results
 
 
 def _walk(m: Module, stride: Value, final: Value, *, advance: Value) -> Value:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hw.spec import latency
 from hw.spec.boards import Ddr
-from hw.spec.config import Config
+from hw.spec.config import RESULT_ENTRIES, Config
 from hw.spec.depthwise import ROW_TAPS
 from hw.spec.descriptors import TABLE_WORDS, Conv, Kind, Store, Weights
 from hw.spec.winograd import Algorithm, Role
@@ -59,10 +59,9 @@ class ConvShape(NamedTuple):
     def of(cls, config: Config, conv: Conv) -> "ConvShape":
         array, algorithm = config.array, Algorithm(conv.algorithm)
         lanes = array.lanes if conv.kind == Kind.CONV else array.depthwise_lanes
-        ports, banks = _ports(config, conv.kind, algorithm), array.banks
-        passes = _passes(
-            ports, banks, conv.columns, conv.stride_x % banks, conv.input_row_stride % banks
-        )
+        ports, banks = _ports(config, conv.kind), array.banks
+        row_step = conv.input_row_stride * algorithm.tile
+        passes = _passes(ports, banks, conv.columns, conv.stride_x % banks, row_step % banks)
         return cls(
             algorithm, (conv.bundles - 1) * lanes + conv.last_lanes, conv.output_blocks,
             conv.depth * algorithm.positions, 2 if conv.wide or conv.product else 1,
@@ -103,7 +102,7 @@ def conv_cycles(config: Config, shape: ConvShape) -> int:
 
 def read_cycles(config: Config, shape: ConvShape) -> int:
     """Returns the cycles in which a descriptor has the scratchpad's read ports."""
-    ports = _ports(config, shape.kind, shape.algorithm)
+    ports = _ports(config, shape.kind)
     lanes = config.array.lanes if shape.kind == Kind.CONV else ports
     bundles, rest = divmod(shape.items, lanes)
     turns = bundles * ceil_div(lanes, ports) + ceil_div(rest, ports)
@@ -115,7 +114,7 @@ def stage_cycles(config: Config, shape: ConvShape) -> tuple[int, int, int]:
     algorithm, items, blocks, steps, output_cycles, channelwise, kind, _ = shape
     patches = blocks if channelwise else 1
     gather = max(read_cycles(config, shape), patches * items)
-    drain = items * blocks * algorithm.positions * output_cycles
+    drain = items * blocks * algorithm.entries * output_cycles
     if kind == Kind.DEPTHWISE:  # It multiplies each word as it arrives.
         return gather, gather, drain
     bundles = ceil_div(items, config.array.lanes)
@@ -126,11 +125,9 @@ def stage_cycles(config: Config, shape: ConvShape) -> tuple[int, int, int]:
     return gather, multiply + _MULTIPLY_GAP, drain
 
 
-def _ports(config: Config, kind: Kind, algorithm: Algorithm) -> int:
-    """Returns how many items are read at once. There is only one input transform."""
-    if kind == Kind.DEPTHWISE:
-        return config.array.depthwise_lanes
-    return 1 if algorithm else config.array.gather_ports
+def _ports(config: Config, kind: Kind) -> int:
+    """Returns how many items are read at once."""
+    return config.array.depthwise_lanes if kind == Kind.DEPTHWISE else config.array.gather_ports
 
 
 @cache
@@ -174,7 +171,7 @@ class ConvPipeline:
             config.buffers.patch_steps,
         )
 
-        turns = ceil_div(config.array.lanes, _ports(config, conv.kind, algorithm))
+        turns = ceil_div(config.array.lanes, _ports(config, conv.kind))
         start = max(ready, self._gathered) + _GATHER_LATENCY[algorithm]
         read_bytes = config.word_bytes * config.array.read_ports
         storing = max(self._stores_end - start, 0) * config.beat_bytes // read_bytes
@@ -189,11 +186,11 @@ class ConvPipeline:
         first_step = max(start + min(gather, turns * steps), self._multiplied)
         last_step = max(first_step + multiply, gathered + conv.bundles * blocks * steps // patches)
         first_read = max(first_step + conv.depth + _ARRAY_LATENCY, self._drained)
-        last_lanes = (conv.last_lanes - 1) * algorithm.positions * shape.output_cycles
+        last_lanes = (conv.last_lanes - 1) * algorithm.entries * shape.output_cycles
         last_read = max(first_read + drain, last_step + _ARRAY_LATENCY + last_lanes)
 
-        sums = conv.bundles * blocks * algorithm.positions * (2 if conv.product else 1)
-        self._multiplied = max(last_step, last_read - drain * config.result_depth // sums)
+        entries = conv.bundles * blocks * algorithm.entries * (2 if conv.product else 1)
+        self._multiplied = max(last_step, last_read - drain * RESULT_ENTRIES // entries)
         lead = (self._multiplied - first_step) * (ring // steps) // patches
         self._gathered = max(gathered, self._multiplied - lead)
         self._ports.reserve(start, self._gathered, reads)

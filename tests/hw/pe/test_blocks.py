@@ -13,8 +13,9 @@ def test_max_pool(tiny, style):
     run_block("pool", MaxPool(tiny, depth=4, style=style), tiny)
 
 
-def test_results(tiny):
-    run_block("results", Results(tiny), tiny)
+@pytest.mark.parametrize("width", [1, 2])
+def test_results(tiny, width):
+    run_block("results", Results(tiny, width=width), tiny, width=width)
 
 
 @pytest.mark.parametrize("name", ["tiny", "tiny-mobile"])
