@@ -16,7 +16,8 @@ from hw.verilog import TOP_MODULE, to_verilog
 
 BOARD_MODULE = f"{TOP_MODULE}_top"
 #: On a Zynq-7000, HP0 and HP1 share one DDR port, which leaves the other to the weights.
-HP_PORTS = {"m_axi_load": 0, "m_axi_store": 0, "m_axi_table": 1, "m_axi_even": 2, "m_axi_odd": 3}
+#: The table leaves its port nearly idle, so stores take nothing from loads.
+HP_PORTS = {"m_axi_load": 0, "m_axi_store": 1, "m_axi_table": 1, "m_axi_even": 2, "m_axi_odd": 3}
 
 
 def board_verilog(config: Config) -> str:

@@ -48,7 +48,7 @@ def measure_ddr(core: Core, config: Config, runs: int) -> MeasuredDdr:
 
 def most_mb_per_s(config: Config, mhz: float) -> int:
     """Returns the most that the core can draw. A measured rate near this is only a lower bound."""
-    return round((config.word_bytes + config.beat_bytes) * mhz)
+    return round((config.word_bytes + 2 * config.beat_bytes) * mhz)
 
 
 def _latency_program(config: Config) -> Program:
@@ -67,8 +67,8 @@ def _rate_program(config: Config) -> Program:
     """
     weight_words = SCALE_WORDS + PARAMETER_WORDS + _ROUND_MATRICES * config.array.channels
     weight_bytes = weight_words * config.word_bytes
-    # The weight loader takes a word in each cycle; the load and the store share a beat.
-    words = weight_words * config.beat_bytes // config.word_bytes // 2
+    # The weight loader takes a word in each cycle; the load and the store take a beat each.
+    words = weight_words * config.beat_bytes // config.word_bytes
     span = _aligned((words + 2) * config.word_bytes)
     half = _aligned(weight_bytes // 2)
     table: list[Descriptor] = []

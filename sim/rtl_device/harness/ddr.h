@@ -223,7 +223,7 @@ public:
           even_(READ_PINS(core, even), ports_[1], memory, p),
           odd_(READ_PINS(core, odd), ports_[3], memory, p),
           load_(READ_PINS(core, load), ports_[2], memory, p),
-          store_(WRITE_PINS(core, store), ports_[2], memory, p) {}
+          store_(WRITE_PINS(core, store), ports_[0], memory, p) {}
 
     // The core may give up on writes that a stopped bus has held back, but must await all others.
     bool must_await_writes() const { return !store_.is_idle() && !writes_held_back_; }

@@ -26,7 +26,6 @@ class SharedDdr:
 
     def __init__(self, config: Config) -> None:
         self._total = config.ddr.bytes_per_us / config.clocks.core_mhz
-        self._port = config.ddr.port_bytes_per_cycle
         self._queues: dict[Kind, deque[Flow]] = {kind: deque() for kind in _MASTERS}
         self._free_since = dict.fromkeys(_MASTERS, 0.0)
         self._now = 0.0
@@ -62,11 +61,7 @@ class SharedDdr:
         return None
 
     def _share(self, demands: dict[Kind, float]) -> dict[Kind, float]:
-        """Returns each flow's rate under max-min fairness. Loads and stores also share a port."""
-        load, store = demands.get(Kind.LOAD, 0), demands.get(Kind.STORE, 0)
-        for kind, other in ((Kind.LOAD, store), (Kind.STORE, load)):
-            if kind in demands:
-                demands[kind] = min(demands[kind], max(self._port / 2, self._port - other))
+        """Returns each flow's rate under max-min fairness."""
         left, masters, rates = self._total, sum(_MASTERS[kind] for kind in demands), {}
         for kind in sorted(demands, key=lambda kind: demands[kind] / _MASTERS[kind]):
             rates[kind] = min(demands[kind], left * _MASTERS[kind] / masters)

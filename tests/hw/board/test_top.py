@@ -52,7 +52,7 @@ def test_masters_and_interrupt_reach_their_ports(cells, core):
     ps = cells["ps"]["connections"]
     if cells["ps"]["type"] == "PS7":
         ports, clocks, interrupts = [f"SAXIHP{n}" for n in range(4)], ["ACLK"], ps["IRQF2P"]
-        assert ps["SAXIHP0WID"] == ps["SAXIHP0AWID"]
+        assert ps["SAXIHP1WID"] == ps["SAXIHP1AWID"]
     else:
         ports, clocks = [f"SAXIGP{n}" for n in range(2, 6)], ["RCLK", "WCLK"]
         interrupts = ps["PLPSIRQ0"]
@@ -61,7 +61,8 @@ def test_masters_and_interrupt_reach_their_ports(cells, core):
         assert set(ps[f"{port}ARADDR"][32:]) <= {"0"}
         assert ps[f"{port}RDATA"] == core[f"m_axi_{master}_rdata"]
         assert all(ps[port + clock] == ps["MAXIGP0ACLK"] == core["clk"] for clock in clocks)
-    assert [ps[f"{port}AWVALID"] for port in ports] == [core["m_axi_store_awvalid"]] + [["0"]] * 3
+    writes = [["0"], core["m_axi_store_awvalid"], ["0"], ["0"]]
+    assert [ps[f"{port}AWVALID"] for port in ports] == writes
     assert (interrupts[:1], set(interrupts[1:])) == (core["irq"], {"0"})
 
 
