@@ -23,11 +23,22 @@ hw/winograd/transpose.py:
   a stride outlives its algorithm: ["self.algorithm != register(m, self.algorithm)", "0"]
 hw/winograd/tile.py:
   lines come too close: ["lambda a: sizes[a][1] - 1", "lambda a: max(sizes[a][1] - 2, 0)"]
+hw/winograd/rows.py:
+  a line's d1 is not copied: ["line.keep(_LAST, source=each) for each in (line.keep(1), middle)", "line.keep(_LAST, source=each) if each is middle else each for each in (line.keep(1), middle)"]
+hw/winograd/output_pass.py:
+  a near pair leaks into the next line: ["pair.advance & ~pair.last", "pair.advance"]
+  F(2x2,3x3) has results of a far pair: ["far & has_far | ends", "far | ends"]
+hw/winograd/output.py:
+  the last pixel is read too late: ["far | delay(m, far, 3)", "far"]
+hw/conv/drain.py:
+  a line starts before it is whole: ["entry.first & (unread <= final_entry)", "(unread == 0)"]
+hw/conv/multiply.py:
+  an entry is claimed for each sum: ["self.busy & ends_sum & ~shared", "self.busy & ends_sum"]
 hw/conv/patches.py:
   the right border is a pixel late: ["x < job.input_width", "x <= job.input_width"]
   the patch ring overflows: [" & (self.room | ~turn.opens_bundle)", ""]
 hw/conv/items.py:
-  a short last turn is never issued: ["cut=lane.last | alone", "cut=alone"]
+  a short last turn is never issued: [", cut=lane.last)", ")"]
 hw/conv/bias.py:
   biases do not wait for partial sums: ["ready.eq(~suspends)", "ready.eq(1)"]
 hw/conv/pooling.py:
@@ -100,8 +111,9 @@ sw/schedule/emission/emitter.py:
   a moved target is not made again: [" or target in moved", ""]
   nothing waits for the tables: ["constants |= slots", "pass"]
 sw/schedule/emission/convolution.py:
-  a pooling row overflows its memory: ["pool_words // len(chunk.blocks)", "pool_words"]
   an average restarts in each band: ["any(span.start for span", "all(span.start for span"]
+sw/schedule/emission/pieces.py:
+  a pooling row overflows its memory: ["pool_words // len(chunk.blocks)", "pool_words"]
   maxima resume for other columns: ["(operation, chunk.blocks, piece.outputs[1])", "(operation, chunk.blocks)"]
   maxima resume for other blocks: ["(operation, chunk.blocks, piece.outputs[1])", "(operation, piece.outputs[1])"]
 sw/schedule/lowering/layers.py:

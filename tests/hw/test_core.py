@@ -78,6 +78,20 @@ def test_large_kernels_run_as_several_winograd_taps(rtl, tiny, winograd, inputs,
     assert check(rtl, graph, tiny, winograd)[0].layers[0].algorithm == f"winograd{winograd}"
 
 
+@slow
+def test_f4_keeps_the_array_busy_with_chunks_of_one_block(rtl, pynq_z2):
+    """Its rows have 7 items, so the last column is cut off to keep bundles within a row."""
+    maker = GraphMaker(0, (128, 28, 28))
+    weights = maker.rng.integers(-60, 60, (128, 128, 3, 3), dtype=np.int8)
+    wide = maker.conv(maker.input, 128, (1, 1))
+    spatial = maker.conv(wide, 128, (3, 3), weights=weights, padding=(1,) * 4)
+    program, _ = check(rtl, maker.graph(maker.conv(spatial, 16, (1, 1))), pynq_z2)
+    convs = [each for each in decode_table(program.table) if getattr(each, "bundles", 0)]
+    shapes = {(each.output_blocks, each.columns) for each in convs if each.algorithm}
+    assert shapes == {(1, 6), (1, 1)}
+    assert program.layers[1].predicted_cycles < 1.1 * 17 * 8 * 8 * 36
+
+
 @pytest.mark.parametrize("winograd", ["off", "4"])
 @pytest.mark.parametrize("pool", [((3, 3), (2, 2), (1, 1)), ((2, 2), (1, 1), (0, 0))])
 def test_pooling_resumes_across_bands_and_other_layers(rtl, tiny, winograd, pool):

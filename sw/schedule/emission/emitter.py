@@ -7,11 +7,13 @@ from itertools import cycle, product
 from hw.spec.config import Config
 from hw.spec.registers import COUNTER_SLOTS
 from sw.network.program import Span
+from sw.schedule.cost.durations import duration
 from sw.schedule.emission.buffers import Buffer
 from sw.schedule.emission.constant_loader import ConstantLoader
 from sw.schedule.emission.constants import Constants
-from sw.schedule.emission.convolution import Piece, PoolMemory, describe, pieces, target_region
+from sw.schedule.emission.convolution import describe, target_region
 from sw.schedule.emission.footprints import Footprint
+from sw.schedule.emission.pieces import Piece, PoolMemory, in_whole_bundles, pieces
 from sw.schedule.emission.table import DescriptorTable
 from sw.schedule.emission.transfers import Transfers
 from sw.schedule.emission.wavefront import Tile, own_rows, turns
@@ -85,9 +87,24 @@ class Emitter:
         for chunk in self._in_turn(plan, plan.chunks(blocks)):
             # Each slice of a sum in parts would load all the parts again.
             for each in [Piece.joined(slices)] if chunk.parts[1:] else slices:
-                parts = pieces(plan, chunk, each)
-                shortened = [self._pool_memory.shorten(operation, chunk, each) for each in parts]
+                shortened = [
+                    self._pool_memory.shorten(operation, chunk, piece)
+                    for fitting in pieces(plan, chunk, each)
+                    for piece in self._quickest_cut(plan, chunk, fitting, held)
+                ]
                 self._convolve(plan, chunk, shortened, held)
+
+    def _quickest_cut(
+        self, plan: Plan, chunk: Chunk, piece: Piece, held: Mapping[Tensor, Buffer]
+    ) -> list[Piece]:
+        """Returns the piece as it is, or `in_whole_bundles`."""
+
+        def cycles(cut: list[Piece]) -> int:
+            convs = (describe(plan, chunk, chunk.parts[0], each, held) for each in cut)
+            return sum(duration(self._config, conv) for conv in convs)
+
+        apart = in_whole_bundles(plan, chunk, piece)
+        return min([piece], apart, key=cycles) if apart[1:] else apart
 
     def _in_turn(self, plan: Plan, chunks: list[Chunk]) -> list[Chunk]:
         """Rotates the chunks, so that those whose weights the last tile left come first."""
