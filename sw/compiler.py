@@ -10,6 +10,7 @@ from sw.images import Preprocessing
 from sw.network import Network, QuantizedModel
 from sw.passes import WINDOW_BYTES, FusedGraph, fuse_graph
 from sw.quantize import CalibrationInputs, Statistics, calibration_set, gather_statistics, quantize
+from sw.quantize.subsampling import skip_unread_pixels
 from sw.scheduling import schedule_model
 from sw.threads import one_blas_thread
 
@@ -70,5 +71,6 @@ def quantize_model(
 
     with one_blas_thread():
         if not inputs.count:
-            return attempt((), Remedies()).model
-        return check_and_repair(source, inputs, attempt, accept_loss=accept_loss)
+            return skip_unread_pixels(attempt((), Remedies()).model)
+        model = check_and_repair(source, inputs, attempt, accept_loss=accept_loss)
+    return skip_unread_pixels(model)
