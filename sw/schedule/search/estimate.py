@@ -61,8 +61,8 @@ class Traffic(NamedTuple):
     """What a segment loads and stores."""
 
     size: float  #: In bytes.
-    cycles: float  #: On the port for loads and on that for stores, together.
-    busiest: float  #: On the busier of the two.
+    #: On their two ports, added up: a tile's loads mostly wait for the stores before them.
+    cycles: float
     reads: float  #: Cycles in which the stores have the read ports.
     ends: float  #: The cycles of its first loads and its last stores.
 
@@ -131,7 +131,7 @@ def estimate_cycles(
     """
     tiles = work.tiles
     count, weights = tiles.regions * tiles.blocks, work.weight_bytes / ddr_rate
-    memory = max(traffic.busiest, weights + traffic.size / ddr_rate)
+    memory = max(traffic.cycles, weights + traffic.size / ddr_rate)
     # The depthwise engine reads last, and has no buffer with which to catch up.
     others = work.array_reads + traffic.reads
     core = work.alone + max(work.array, work.depthwise + others)
@@ -168,5 +168,5 @@ def least_cycles(config: Config, ddr_rate: float, untiled: Sequence[Choice], wor
     return len(untiled) * _TURN_CYCLES + max(
         *busy.values(),
         size / ddr_rate,
-        words * config.word_bytes / config.beat_bytes / 2,
+        words * config.word_bytes / config.beat_bytes,
     )

@@ -261,23 +261,20 @@ class Tiler:
         return ceil_div(rows, max(each.plan.algorithm.tile for each in choices))
 
     def _traffic(self, cuts: tuple[Cut, ...], shape: TileShape, moving: list[Tensor]) -> Traffic:
-        size = loading = storing = ends = 0.0
+        size = cycles = ends = 0.0
         stored = 0
         for tensor in moving:
             y, x, z = _visits(tensor, cuts, shape.blocks_first)
             words = y.total * x.total * z.total * tensor.pixel_words
             each = max(tensor.word_stride / self._config.beat_bytes, 1)
-            size += words * tensor.word_stride
+            size, cycles = size + words * tensor.word_stride, cycles + words * each
             # A transfer has two dimensions, so a tile of some columns and blocks takes one a row.
             by_row = x.largest < tensor.size[1] and 1 < z.largest < tensor.blocks
             transfers = (y.total if by_row else len(y.ranges)) * len(x.ranges) * len(z.ranges)
             if tensor in self.outputs:
-                stored, storing = stored + words, storing + words * each + transfers * _STORE_CYCLES
-            else:
-                loading += words * each
+                stored, cycles = stored + words, cycles + transfers * _STORE_CYCLES
             ends += y.largest * x.largest * z.largest * tensor.pixel_words * each
-        reads = stored / self._config.array.read_ports
-        return Traffic(size, loading + storing, max(loading, storing), reads, ends)
+        return Traffic(size, cycles, stored / self._config.array.read_ports, ends)
 
 
 def _visits(key: Key, cuts: tuple[Cut, ...], blocks_first: bool) -> tuple[Needs, Needs, Needs]:
