@@ -25,6 +25,7 @@ from sw.network.quantized import (
 )
 from sw.schedule.lowering.geometry import Window
 from sw.schedule.lowering.operations import Destination, Fold, LoweredGraph, Node, Operation, Tensor
+from sw.schedule.lowering.order import running_order
 
 
 def lower(graph: QuantizedGraph, width: int, *, aligned_rows: bool = False) -> LoweredGraph:
@@ -49,7 +50,7 @@ def lower(graph: QuantizedGraph, width: int, *, aligned_rows: bool = False) -> L
 
     nodes: list[Node] = []
     index = 0
-    for layer in _running_order(graph, joined):
+    for layer in running_order(graph, joined):
         destinations, slots = _destinations(layer, graph, width)
         target = tensors[layer.output] = _stored(graph.tensors[layer.output], slots, width)
         operations = []
@@ -65,24 +66,6 @@ def lower(graph: QuantizedGraph, width: int, *, aligned_rows: bool = False) -> L
         {name: tensors[name] for name in names} for names in (graph.inputs, graph.outputs)
     )
     return LoweredGraph(tuple(nodes), inputs, outputs)
-
-
-def _running_order(graph: QuantizedGraph, joined: set[str]) -> list[QuantizedLayer]:
-    """Returns the layers that make nodes. One whose result only leaves the core comes early.
-
-    It follows the last of its inputs at once, so that it can be fused with the layers before it,
-    whose work then hides its stores. Nor need its inputs be kept until the end.
-    """
-    layers = [layer for layer in graph.layers if layer.output not in joined]
-    read = {name for layer in graph.layers for name in layer.inputs}
-    made = {layer.output: index for index, layer in enumerate(layers)}
-
-    def place(layer: QuantizedLayer) -> tuple[int, bool]:
-        if layer.output in read or not isinstance(layer, ComputedLayer):
-            return made[layer.output], False
-        return max(made.get(name, -1) for name in layer.inputs), True
-
-    return sorted(layers, key=place)
 
 
 def _destinations(
