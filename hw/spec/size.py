@@ -24,7 +24,7 @@ _RECODED_BITS = 9
 _CONTROL = (4900, 5300)
 #: For each port of the array's gather stage, and of the depthwise engine's.
 _ADDRESSING = (250, 435)
-_EACH_ACCUMULATOR = {1: (44, 67), 2: (97, 121)}  #: By `Config.sums_per_entry`.
+_EACH_ACCUMULATOR = {1: (44, 67), 2: (80, 121)}  #: By `Config.sums_per_entry`.
 _DEPTHWISE_CONTROL = (680, 750)
 # The others are for each channel.
 _TRANSFERS = (50, 90)
@@ -39,7 +39,7 @@ _DEPTHWISE_OUTPUT_STAGE = (275, 604)
 _LUT_RAM = (53, 14)
 #: By the largest Winograd tile. The first is for each port of the gather stage too.
 _INPUT_TRANSFORM = {0: (0, 0), 2: (75, 190), 4: (110, 295)}
-_OTHER_TRANSFORMS = {0: (0, 0), 2: (430, 950), 4: (478, 1020)}
+_OTHER_TRANSFORMS = {0: (0, 0), 2: (485, 950), 4: (533, 1020)}
 
 
 class _Memories(NamedTuple):

@@ -37,7 +37,11 @@ def test_every_candidate_fits(board):
 @pytest.mark.parametrize(
     ("board", "counted"),
     [
-        ("pynq-z2-mobile", Resources(dsp=220, bram36=128, lut=32_968, ff=62_387)),
+        ("pynq-z2", Resources(dsp=220, bram36=132, lut=38_828, ff=79_145)),
+        ("pynq-z2-mobile", Resources(dsp=220, bram36=128, lut=32_975, ff=60_206)),
+        ("pynq-z2-single-clock", Resources(dsp=152, bram36=127, lut=29_204, ff=59_624)),
+        ("zybo-z7-10", Resources(dsp=80, bram36=50, lut=11_751, ff=16_750)),
+        ("kv260", Resources(dsp=1088, bram36=128, lut=79_644, ff=135_753, uram=55)),
     ],
 )
 def test_estimate_is_near_what_yosys_counted(board, counted):

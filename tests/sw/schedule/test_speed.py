@@ -9,13 +9,14 @@ from sw.schedule import predict_cycles
 
 #: What the cycle model gives on each core, and about 1% more. Lower a ceiling when it improves.
 CEILINGS = {
-    "squeezenet-1.1": {"pynq-z2": 435_000},
-    "resnet-18": {"pynq-z2": 2_117_000},
-    "resnet-50": {"pynq-z2": 6_172_000, "kv260": 1_446_000},
-    "mobilenet-v1": {"pynq-z2": 1_304_000, "pynq-z2-mobile": 992_000, "kv260": 258_000},
-    "mobilenet-v2": {"pynq-z2": 1_112_000, "pynq-z2-mobile": 755_000, "kv260": 287_000},
-    "efficientnet-b0": {"pynq-z2-mobile": 1_364_000},
-    "yolov5n-320": {"pynq-z2": 991_000, "pynq-z2-mobile": 902_000},
+    "squeezenet-1.1": {"pynq-z2": 397_000},
+    "resnet-18": {"pynq-z2": 1_903_000},
+    "resnet-50": {"pynq-z2": 5_904_000},
+    "resnet-50-v1": {"pynq-z2": 5_151_000, "kv260": 1_307_000},
+    "mobilenet-v1": {"pynq-z2": 1_205_000, "pynq-z2-mobile": 990_000, "kv260": 257_000},
+    "mobilenet-v2": {"pynq-z2": 991_000, "pynq-z2-mobile": 753_000, "kv260": 286_000},
+    "efficientnet-b0": {"pynq-z2-mobile": 1_355_000},
+    "yolov5n-320": {"pynq-z2": 900_000, "pynq-z2-mobile": 898_000},
 }
 
 
