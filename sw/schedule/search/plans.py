@@ -173,8 +173,11 @@ class Plan:
             pieces = (
                 ceil_div(columns, room) * ceil_div(rows, max(room // columns, 1)) if room else 1
             )
+            items = ceil_div(rows * columns, pieces)
+            if room and pieces > 1:
+                pieces = round(pieces * self._repeated(room // columns))
             shape = timing.ConvShape(
-                algorithm, ceil_div(rows * columns, pieces), blocks, steps,
+                algorithm, items, blocks, steps,
                 self.operation.output_cycles, self.operation.channelwise, self.engine.kind,
             )  # fmt: skip
             cycles = timing.conv_cycles(self.config, shape)
@@ -211,6 +214,14 @@ class Plan:
         return Cost(
             compute, streamed, loading, weight_bytes, occupancy, reads, descriptors, suspends
         )
+
+    def _repeated(self, item_rows: int) -> float:
+        """Returns how often a row is computed, as pieces this tall share pooling's overlap."""
+        pool = self.operation.pools[0]
+        if self.operation.average or pool.kernel == pool.stride:
+            return 1
+        windows = max((item_rows * self.algorithm.tile - pool.kernel) // pool.stride + 1, 1)
+        return len(pool.reach(range(windows))) / (windows * pool.stride)
 
     def _count_descriptors(self, all_blocks: int) -> tuple[list[_DescriptorKind], float]:
         """Returns the distinct descriptors that compute this many blocks, and their occupancy."""

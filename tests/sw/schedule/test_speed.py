@@ -9,7 +9,7 @@ from sw.schedule import predict_cycles
 
 #: What the cycle model gives on each core, and about 1% more. Lower a ceiling when it improves.
 CEILINGS = {
-    "squeezenet-1.1": {"pynq-z2": 397_000},
+    "squeezenet-1.1": {"pynq-z2": 397_000, "zybo-z7-10": 3_222_000},
     "resnet-18": {"pynq-z2": 1_903_000},
     "resnet-50": {"pynq-z2": 5_904_000},
     "resnet-50-v1": {"pynq-z2": 5_151_000, "kv260": 1_307_000},
