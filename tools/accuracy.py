@@ -81,8 +81,7 @@ def row(path: Path, preprocess: str, data: Path) -> str:
     best = max(theirs, key=lambda each: np.mean(each == exact))
     shares = [(exact, labels), (ours, labels), (ours, exact), (best, labels), (best, exact)]
     cells = [f"{np.mean(first == second):.1%}" for first, second in shares]
-    milliseconds = network.predicted_cycles / network.config.clocks.core_mhz / 1000
-    return f"| {path.stem} | {' | '.join(cells)} | {milliseconds:.1f} |"
+    return f"| {path.stem} | {' | '.join(cells)} |"
 
 
 def main() -> None:
