@@ -5,7 +5,6 @@ import zlib
 from dataclasses import asdict, dataclass, field, replace
 
 from hw.spec.boards import BOARDS, Ddr
-from hw.spec.winograd import WINOGRAD_SUMS_PER_ENTRY
 
 #: Raised whenever a descriptor or register changes meaning, so that old tables are refused.
 ARCHITECTURE_REVISION = 2
@@ -13,6 +12,8 @@ ARCHITECTURE_REVISION = 2
 PIECE_WORDS = 4096
 #: The entries of a result ring. F(4x4,3x3) needs 18 for a tile, and room for most of the next.
 RESULT_ENTRIES = 32
+#: Under Winograd, this many positions share an entry, and so are read together.
+WINOGRAD_SUMS_PER_ENTRY = 2
 
 
 def table_style(blocks: int) -> str:

@@ -15,6 +15,7 @@ from functools import cached_property
 from typing import Literal
 
 from hw.spec.arithmetic import SUM_BITS
+from hw.spec.config import WINOGRAD_SUMS_PER_ENTRY
 
 Matrix = tuple[tuple[int, ...], ...]
 Role = Literal["input", "weight", "output"]
@@ -22,8 +23,6 @@ Role = Literal["input", "weight", "output"]
 KERNEL_SIZE = 3
 #: Both algorithms scale a sum by this power of two, and F(4x4,3x3) by 9 as well.
 GAIN_SHIFT = 6
-#: Positions that share an entry of the result ring, and so are read together.
-WINOGRAD_SUMS_PER_ENTRY = 2
 
 
 class Algorithm(IntEnum):

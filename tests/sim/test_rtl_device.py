@@ -32,8 +32,8 @@ def test_latency(device, page):
     [
         (["even"], 8),
         (["store"], 8),
-        (["load", "store"], 8),
-        (["even", "store"], 1500 / 166.25),
+        (["table", "store"], 8),
+        (["load", "store"], 1500 / 166.25),
         (MASTERS, 1500 / 166.25),
     ],
 )
@@ -43,7 +43,7 @@ def test_bandwidth(device, page, masters, bytes_per_cycle):
     assert ideal <= cycles <= ideal * 1.01
 
 
-@pytest.mark.parametrize("masters", [["even"], ["store"], ["load", "store"]])
+@pytest.mark.parametrize("masters", [["even"], ["store"], ["table", "store"]])
 def test_eight_bursts_in_flight_on_a_port(device, page, masters):
     cycles = run_traffic(device, masters, page, beats=1, bursts=80)
     rounds = len(masters) * 80 // 8

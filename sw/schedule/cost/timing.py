@@ -122,6 +122,7 @@ def stage_cycles(config: Config, shape: ConvShape) -> tuple[int, int, int]:
     # What the patch ring cannot hold of the next bundle is gathered while the array waits.
     if late := max(2 * steps - config.buffers.patch_steps, 0):
         multiply += max(gather - bundles * patches * (steps - late), 0)
+        multiply += (bundles * patches - 1) * _GATHER_LATENCY[algorithm]
     return gather, multiply + _MULTIPLY_GAP, drain
 
 
