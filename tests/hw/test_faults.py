@@ -148,7 +148,7 @@ def test_dependency_that_is_never_met(device, network):
     assert_runs_right(device, network)
 
 
-@pytest.mark.parametrize("cycles", [0, 30, 77, 300, 2500, 9000, 20_000])
+@pytest.mark.parametrize("cycles", [0, 30, 77, 300, 2500, 9000, 15_000])
 def test_abort_at_any_time(device, network, cycles):
     assert_runs_right(device, network)
     device.write_register(Register.CONTROL, Control.START)
