@@ -70,7 +70,8 @@ def quantize_model(
         return Attempt(source, fused, model, remedies)
 
     with one_blas_thread():
-        if not inputs.count:
-            return skip_unread_pixels(attempt((), Remedies()).model)
-        model = check_and_repair(source, inputs, attempt, accept_loss=accept_loss)
+        if inputs.count:
+            model = check_and_repair(source, inputs, attempt, accept_loss=accept_loss)
+        else:
+            model = attempt((), Remedies()).model
     return skip_unread_pixels(model)

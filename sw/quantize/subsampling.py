@@ -35,7 +35,8 @@ def skip_unread_pixels(model: QuantizedModel) -> QuantizedModel:
     rewritten = replace(model, groups=groups)
     before = {name for graph in model.graphs for name in graph.tensors}
     after = {name: t.shape for graph in rewritten.graphs for name, t in graph.tensors.items()}
-    kept = {name: shape for name, shape in model.shapes.items() if name not in before - set(after)}
+    renamed = before - after.keys()
+    kept = {name: shape for name, shape in model.shapes.items() if name not in renamed}
     return replace(rewritten, shapes=kept | {n: after[n] for n in after if n not in before})
 
 

@@ -39,7 +39,7 @@ def pieces(plan: Plan, chunk: Chunk, piece: Piece) -> list[Piece]:
     pools = [Window(pool.size) if operation.average else pool for pool in operation.pools]
 
     def most_outputs(axis: int, items: int) -> int:
-        return (items * tile - pools[axis].kernel) // pools[axis].stride + 1
+        return pools[axis].count_within(items * tile)
 
     def items(axis: int, count: int) -> int:
         return ceil_div(len(pools[axis].reach(range(count))), tile)

@@ -46,6 +46,10 @@ class Window:
     pad: int = 0
     dilation: int = 1
 
+    def count_within(self, inputs: int) -> int:
+        """Returns how many undilated windows fit in a run of this many inputs."""
+        return (inputs - self.kernel) // self.stride + 1
+
     def reach(self, outputs: range) -> range:
         """Returns the inputs under the kernel for `outputs`, including any that are padding."""
         last = (outputs.stop - 1) * self.stride + (self.kernel - 1) * self.dilation

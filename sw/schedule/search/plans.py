@@ -220,7 +220,7 @@ class Plan:
         pool = self.operation.pools[0]
         if self.operation.average or pool.kernel == pool.stride:
             return 1
-        windows = max((item_rows * self.algorithm.tile - pool.kernel) // pool.stride + 1, 1)
+        windows = max(pool.count_within(item_rows * self.algorithm.tile), 1)
         return len(pool.reach(range(windows))) / (windows * pool.stride)
 
     def _count_descriptors(self, all_blocks: int) -> tuple[list[_DescriptorKind], float]:
