@@ -34,6 +34,7 @@ def test_latency(device, page):
         (["store"], 8),
         (["table", "store"], 8),
         (["load", "store"], 1500 / 166.25),
+        (["even", "store"], 1500 / 166.25),
         (MASTERS, 1500 / 166.25),
     ],
 )

@@ -11,7 +11,7 @@ from sw.schedule import predict_cycles
 CEILINGS = {
     "squeezenet-1.1": {"pynq-z2": 397_000, "zybo-z7-10": 3_222_000},
     "resnet-18": {"pynq-z2": 1_903_000},
-    "resnet-50": {"pynq-z2": 5_904_000},
+    "resnet-50": {"pynq-z2": 5_904_000, "kv260": 1_446_000},
     "resnet-50-v1": {"pynq-z2": 5_151_000, "kv260": 1_307_000},
     "mobilenet-v1": {"pynq-z2": 1_205_000, "pynq-z2-mobile": 990_000, "kv260": 257_000},
     "mobilenet-v2": {"pynq-z2": 991_000, "pynq-z2-mobile": 753_000, "kv260": 286_000},
